@@ -1,0 +1,1 @@
+"""Shops, stations and limits, checked when they are made, and the files that hold them."""

@@ -1,0 +1,126 @@
+"""wryme's `shops.toml`, `stations.toml` and `WME_*` variables, read into shops and stations."""
+
+import os
+import tomllib
+from collections.abc import Collection, Iterator, Mapping
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from wryme_actors.config.roster import Named, Roster
+from wryme_actors.config.shop import DEMO_MODEL, Shop
+from wryme_actors.config.station import Station
+from wryme_actors.errors import ConfigError
+
+
+@attrs.frozen
+class Config:
+    """What the files say. Pass `shops` and `stations` to `open_supervisor`."""
+
+    shops: tuple[Shop, ...]
+    stations: tuple[Station, ...]
+    warnings: tuple[str, ...] = ()
+
+
+def default_folder(environ: Mapping[str, str] = os.environ) -> Path:
+    """Where wryme keeps its files, which is the same on every platform."""
+    return Path(environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "wryme")
+
+
+def load_config(
+    folder: str | os.PathLike[str] | None = None, *, environ: Mapping[str, str] = os.environ
+) -> Config:
+    """Read a folder's files. With no shop, the demo shop stands in; with no station, a default."""
+    home = default_folder(environ) if folder is None else Path(folder).expanduser()
+    if folder is not None and not home.is_dir():
+        raise ConfigError(f"{home} is not a folder; it should hold shops.toml and stations.toml")
+    warnings: list[str] = []
+    shops = [
+        _build(Shop, where, _with_key(where, table, environ, warnings), warnings)
+        for where, table in _sources("shop", home, environ, warnings)
+    ] or [Shop(name="demo", url="", models=(DEMO_MODEL,))]
+    stations = [
+        _build(Station, where, table, warnings)
+        for where, table in _sources("station", home, environ, warnings)
+    ] or [Station(name="default", shop=shops[0].name)]
+    try:
+        Roster(shops, stations)
+    except ConfigError as error:
+        raise ConfigError(f"shops.toml and stations.toml in {home}: {error}") from None
+    return Config(tuple(shops), tuple(stations), tuple(warnings))
+
+
+def read_tables(path: Path, kind: str, warnings: list[str]) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Yield each `[[kind]]` table of a file, after the words that say where it is."""
+    try:
+        document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except FileNotFoundError:
+        return
+    except UnicodeDecodeError:
+        raise ConfigError(f"{path}: this is not UTF-8 text; save it as UTF-8") from None
+    except (OSError, tomllib.TOMLDecodeError) as error:
+        raise ConfigError(f"{path}: {error}") from None
+    tables = known_keys(str(path), document, [kind], warnings).get(kind, [])
+    if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
+        raise ConfigError(f"{path}: start each {kind} with [[{kind}]], in double brackets")
+    for number, table in enumerate(tables, 1):
+        yield f"{path}, {kind} {table.get('name', number)!r}", table
+
+
+def known_keys(
+    where: str, table: Mapping[str, Any], known: Collection[str], warnings: list[str]
+) -> dict[str, Any]:
+    for key in table:
+        if key not in known:
+            near = get_close_matches(key.lower(), known, n=1)
+            hint = f"did you mean {near[0]!r}?" if near else f"the keys are {', '.join(known)}"
+            warnings.append(f"{where}: unknown key {key!r} is ignored; {hint}")
+    return {key: value for key, value in table.items() if key in known}
+
+
+_VARIABLES = {
+    "shop": ("name", "url", "key", "protocol", "window", "models"),
+    "station": ("name", "model"),
+}
+
+
+def _sources(
+    kind: str, home: Path, environ: Mapping[str, str], warnings: list[str]
+) -> list[tuple[str, dict[str, Any]]]:
+    """The file's tables, after the environment's, which overrides a table of the same name."""
+    tables = list(read_tables(home / f"{kind}s.toml", kind, warnings))
+    prefix = f"WME_DEFAULT_{kind.upper()}_"
+    given = {k: v for k in _VARIABLES[kind] if (v := environ.get(prefix + k.upper(), "").strip())}
+    if not given:
+        return tables
+    name = given.setdefault("name", "default")
+    base = next((table for _, table in tables if table.get("name") == name), {})
+    others = [(where, table) for where, table in tables if table is not base]
+    return [(f"{prefix}*", base | given), *others]
+
+
+def _with_key(
+    where: str, table: dict[str, Any], environ: Mapping[str, str], warnings: list[str]
+) -> dict[str, Any]:
+    variable = str(table.pop("key_env", "")).strip()
+    if not variable or table.get("key"):
+        return table
+    if not environ.get(variable):
+        # People paste the key itself here, so only what looks like a variable's name is shown.
+        shown = variable if variable.isidentifier() and variable.isupper() else "a variable"
+        warnings.append(f"{where}: key_env names {shown}, which is not set, so no key is sent")
+    return table | {"key": environ.get(variable, "")}
+
+
+def _build(cls: type[Named], where: str, table: dict[str, Any], warnings: list[str]) -> Named:
+    fields = attrs.fields_dict(cls)
+    settings = known_keys(where, table, fields, warnings)
+    for name, field in fields.items():
+        if field.default is attrs.NOTHING and name not in settings:
+            raise ConfigError(f"{where}: {name} is missing; it has only {', '.join(table)}")
+    try:
+        return cls(**settings)
+    except ConfigError as error:
+        raise ConfigError(f"{where}: {error}") from None

@@ -1,0 +1,78 @@
+"""Every bound in one place. Times are in seconds; docs/limits.md says what happens past each."""
+
+import attrs
+
+from wryme_actors.config import values
+from wryme_actors.errors import ConfigError
+
+_MIB = 1024 * 1024
+_MAY_BE_ZERO = {"retries", "rounds", "corrections", "chain", "resumes", "restarts", "wake_retries"}
+
+
+@attrs.frozen(kw_only=True)
+class Limits:
+    # What is accepted
+    message_bytes: int = _MIB
+    image_bytes: int = 32 * _MIB
+    note_chars: int = 4_000
+    waiting: int = 10_000
+
+    # Requests
+    retries: int = 4
+    backoff: float = 0.5
+    longest_backoff: float = 300.0
+    connect_timeout: float = 10.0
+    discovery_timeout: float = 5.0
+    byte_silence: float = 300.0
+    event_silence: float = 900.0
+    event_bytes: int = 32 * _MIB
+    response_bytes: int = 64 * _MIB
+    streams: int = 4_096
+
+    # Turns and tools
+    rounds: int = 50
+    broken_rounds: int = 3
+    corrections: int = 2
+    parallel_calls: int = 16
+    result_chars: int = 24_000
+    tool_timeout: float = 300.0
+    jobs: int = 32
+    job_timeout: float = 86_400.0
+    grace: float = 1.0
+
+    # Waking and recovering
+    chain: int = 16
+    resumes: int = 3
+    wake_retries: int = 24
+    wake_backoff: float = 5.0
+    longest_wake_backoff: float = 3_600.0
+    restarts: int = 5
+    restart_period: float = 30.0
+
+    # Memory
+    awake: int = 10_000
+    sleep_after: float = 60.0
+    mailbox: int = 1_024
+    watcher_events: int = 10_000
+
+    # The book
+    open_pages: int = 8
+    page_chars: int = 8_000
+    thread_chars: int = 12_000
+
+    # Budgets, in input and output tokens together
+    turn_tokens: int | None = None
+    window_day_tokens: int | None = None
+    day_tokens: int | None = None
+
+    def __attrs_post_init__(self) -> None:
+        for field in attrs.fields(Limits):
+            value = getattr(self, field.name)
+            if value is None and field.default is None:
+                continue
+            least = 0 if field.name in _MAY_BE_ZERO or field.default is None else 1
+            read = values.number(0) if field.type is float else values.count(least)
+            try:
+                object.__setattr__(self, field.name, read(value))
+            except ValueError as error:
+                raise ConfigError(f"{field.name} must be {error}, not {value!r}") from None

@@ -1,0 +1,99 @@
+"""A shop: a server that runs models, and the ways in which it departs from the specs."""
+
+import enum
+import re
+from collections.abc import Mapping
+from urllib.parse import urlsplit
+
+import attrs
+
+from wryme_actors.config import values
+from wryme_actors.config.values import checked
+
+DEMO_MODEL = "canned replies"
+
+
+class Quirk(enum.StrEnum):
+    """A change to requests that some shop needs: declared, or learned from its refusal."""
+
+    NO_TOOLS = "no-tools"
+    NO_TOOL_CHOICE = "no-tool-choice"
+    NO_INBOX_CALLS = "no-inbox-calls"
+    NO_REASONING = "no-reasoning"
+    NO_REASONING_SUMMARY = "no-reasoning-summary"
+    NO_REASONING_REPLAY = "no-reasoning-replay"
+    NO_TEMPERATURE = "no-temperature"
+    NO_IMAGES = "no-images"
+    NO_SCHEMA = "no-schema"
+    NO_STREAM_OPTIONS = "no-stream-options"
+    NO_WARM = "no-warm"
+    NEEDS_REASONING_CONTENT = "needs-reasoning-content"
+    MAX_COMPLETION_TOKENS = "max-completion-tokens"
+    STRICT_ALTERNATION = "strict-alternation"
+
+
+def _url(value: object) -> str:
+    if not (url := values.word(value)):
+        return ""
+    try:
+        parts = urlsplit(url)
+        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        valid = False
+    if not valid or re.search(r"[\x00-\x20\x7f]", url):
+        raise ValueError("an address such as http://127.0.0.1:11434/v1")
+    if "@" in parts.netloc:
+        raise ValueError("free of passwords, which belong in key or headers")
+    path = re.sub(r"(/responses|/chat/completions|/models)?/*$", "", parts.path, count=1)
+    return parts._replace(path=path, fragment="").geturl()
+
+
+def _header_value(value: object) -> str:
+    found = str(value) if type(value) is int else values.word(value)
+    if not (found.isascii() and found.isprintable()):
+        raise ValueError("printable ASCII on one line")
+    return found
+
+
+def _key(value: object) -> str:
+    key = _header_value(value or "")
+    return "" if key.lower() == "public" else key
+
+
+def _headers(value: object) -> dict[str, str]:
+    if not isinstance(value, Mapping):
+        raise ValueError("a table")
+    headers = {values.word(name): _header_value(given) for name, given in value.items()}
+    if not all(re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII) for name in headers):
+        raise ValueError("named without spaces or colons")
+    return headers
+
+
+_protocol = values.choice({"responses": "responses", "chat-completions": "chat-completions"})
+_window = values.choice({"full": "full", "warm": "warm"})
+_quirks = values.several(values.choice({quirk.value: quirk for quirk in Quirk}))
+_flag = values.choice({"true": True, "false": False})
+
+
+@attrs.frozen(kw_only=True)
+class Shop:
+    """A server that runs models. An empty `url` is the built-in, scripted demo shop."""
+
+    name: str = attrs.field(converter=checked(values.name))
+    url: str = attrs.field(
+        converter=checked(_url, secret=True), repr=lambda url: repr(url.partition("?")[0])
+    )
+    key: str = attrs.field(default="", converter=checked(_key, secret=True), repr=False)
+    protocol: str = attrs.field(default="responses", converter=checked(_protocol))
+    window: str = attrs.field(default="full", converter=checked(_window))
+    models: tuple[str, ...] = attrs.field(
+        default=(), converter=checked(values.several(values.name))
+    )
+    headers: Mapping[str, str] = attrs.field(
+        factory=dict, converter=checked(_headers, secret=True), repr=False, hash=False
+    )
+    max_streams: int | None = attrs.field(
+        default=None, converter=checked(values.count(1), optional=True)
+    )
+    quirks: tuple[Quirk, ...] = attrs.field(default=(), converter=checked(_quirks))
+    trust_env: bool = attrs.field(default=True, converter=checked(_flag))

@@ -1,0 +1,90 @@
+"""A station: a model with its prompt and dials. Dials are kept as their wire words."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import attrs
+
+from wryme_actors.config import values
+from wryme_actors.config.values import checked
+
+_EFFORTS = {
+    "bare": "none",
+    "swift": "minimal",
+    "quick": "low",
+    "steady": "medium",
+    "slow": "high",
+    "deep": "xhigh",
+    "max": "max",
+}
+_SUMMARIES = {"hush": "hush", "murmur": "concise", "chatty": "auto", "gabby": "detailed"}
+# The promises rest on these request fields.
+_OURS = ("model", "stream", "input", "messages", "instructions", "tools", "previous_response_id")
+
+
+def _dial(words: Mapping[str, str]) -> Any:
+    return checked(values.choice({**words, **{w: w for w in words.values()}}), optional=True)
+
+
+def _table(value: object) -> dict[str, Any]:
+    try:
+        table: dict[str, Any] = {**value}  # type: ignore[dict-item]
+        json.dumps(table, allow_nan=False, ensure_ascii=False).encode()
+    except (TypeError, ValueError):
+        raise ValueError("a table of JSON values") from None
+    return table
+
+
+def _extra(value: object) -> dict[str, Any]:
+    if (extra := _table(value)).keys() & _OURS:
+        raise ValueError("free of the fields " + ", ".join(_OURS))
+    return extra
+
+
+def _hosted(value: object) -> dict[str, Any]:
+    tool = {"type": value.strip()} if isinstance(value, str) else _table(value)
+    if not tool.get("type"):
+        raise ValueError("a list of tool types, or of tables that each have a type")
+    return tool
+
+
+_name = checked(values.name, optional=True)
+_share = checked(values.amount(percent=True), optional=True)
+_prod = checked(values.choice({"prompt": "prompt", "delivery": "delivery"}))
+
+
+@attrs.frozen(kw_only=True)
+class Station:
+    """A model with its prompt and dials. With no `model`, the shop's first is used."""
+
+    name: str = attrs.field(converter=checked(values.name))
+    model: str | None = attrs.field(default=None, converter=_name)
+    shop: str | None = attrs.field(default=None, converter=_name)
+    prompt: str | None = attrs.field(default=None, converter=checked(values.text, optional=True))
+    boldness: float | None = attrs.field(
+        default=None, converter=checked(values.number(0, 2), optional=True)
+    )
+    patience: str | None = attrs.field(default=None, converter=_dial(_EFFORTS))
+    brainy: str | None = attrs.field(default=None, converter=_dial(_SUMMARIES))
+    verbosity: int | None = attrs.field(
+        default=None, converter=checked(values.count(1), optional=True)
+    )
+    tinker_keep: int | str | None = attrs.field(default=None, converter=_share)
+    tinker_clip: int | str | None = attrs.field(default=None, converter=_share)
+    tinker_depth: int | None = attrs.field(
+        default=None, converter=checked(values.amount(percent=False), optional=True)
+    )
+    voice: object = attrs.field(default=None, repr=False, eq=False)
+    context: int | None = attrs.field(
+        default=None, converter=checked(values.count(64), optional=True)
+    )
+    prod: str = attrs.field(default="prompt", converter=_prod)
+    fallback: str | None = attrs.field(default=None, converter=_name)
+    # Both may hold the credentials of a remote MCP server.
+    hosted: tuple[Mapping[str, Any], ...] = attrs.field(
+        default=(), converter=checked(values.several(_hosted), secret=True), repr=False, hash=False
+    )
+    extra: Mapping[str, Any] = attrs.field(
+        factory=dict, converter=checked(_extra, secret=True), repr=False, hash=False
+    )

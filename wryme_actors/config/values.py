@@ -1,0 +1,107 @@
+"""Converters that read a setting as people write it, or say what is allowed."""
+
+import math
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
+
+import attrs
+
+from wryme_actors.errors import ConfigError
+
+T = TypeVar("T")
+
+
+def checked(read: Callable[[Any], Any], *, optional: bool = False, secret: bool = False) -> Any:
+    """Make an attrs converter of `read`, whose ValueError says what the value must be."""
+
+    def convert(value: object, field: "attrs.Attribute[Any]") -> Any:
+        if value is None and optional:
+            return None
+        try:
+            return read(value)
+        except ValueError as error:
+            given = "" if secret else f", not {value!r}"
+            raise ConfigError(f"{field.name} must be {error}{given}") from None
+
+    return attrs.Converter(convert, takes_field=True)  # type: ignore[call-overload]
+
+
+def text(value: object) -> str:
+    if not isinstance(value, str):
+        raise ValueError("text")
+    return value
+
+
+def word(value: object) -> str:
+    return text(value).strip()
+
+
+def name(value: object) -> str:
+    if not word(value) or not word(value).isprintable():
+        raise ValueError("a name")
+    return word(value)
+
+
+def choice(meanings: Mapping[str, T]) -> Callable[[object], T]:
+    def read(value: object) -> T:
+        spelling = str(value).strip().lower().replace("_", "-")
+        if spelling not in meanings:
+            raise ValueError("one of " + ", ".join(meanings))
+        return meanings[spelling]
+
+    return read
+
+
+def number(least: float, most: float = math.inf) -> Callable[[object], float]:
+    def read(value: object) -> float:
+        if not least <= (found := _float(value)) <= most:
+            span = f"from {least:g} to {most:g}" if most < math.inf else f"of {least:g} or more"
+            raise ValueError(f"a number {span}")
+        return found
+
+    return read
+
+
+def count(least: int) -> Callable[[object], int]:
+    def read(value: object) -> int:
+        if not (found := _float(value)).is_integer() or found < least:
+            raise ValueError(f"a whole number of {least} or more")
+        return int(found)
+
+    return read
+
+
+def amount(*, percent: bool) -> Callable[[object], int | str | None]:
+    """Read `all` as None, a count as an int, and a share as text such as `50%`."""
+
+    def read(value: object) -> int | str | None:
+        spelling = str(value).strip().lower()
+        try:
+            if percent and spelling.endswith("%"):
+                return f"{number(0, 100)(spelling[:-1]):g}%"
+            return None if spelling == "all" else count(0)(spelling)
+        except ValueError:
+            share = ' or a percentage such as "50%"' if percent else ""
+            raise ValueError(f'"all" or a count{share}') from None
+
+    return read
+
+
+def several(read: Callable[[object], T]) -> Callable[[object], tuple[T, ...]]:
+    """Read a list, or text with commas."""
+
+    def read_all(value: object) -> tuple[T, ...]:
+        if isinstance(value, str):
+            value = [part for part in value.split(",") if part.strip()]
+        if not isinstance(value, list | tuple | set | frozenset):
+            raise ValueError("a list")
+        return tuple(map(read, value))
+
+    return read_all
+
+
+def _float(value: object) -> float:
+    try:
+        return float(str(value))
+    except ValueError:
+        return math.nan

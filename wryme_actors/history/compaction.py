@@ -1,0 +1,123 @@
+"""When to compact, and where to cut."""
+
+from collections.abc import Iterator, Sequence
+
+import attrs
+
+from wryme_actors.history.entries import (
+    Call,
+    Delivery,
+    Entry,
+    Hosted,
+    Message,
+    Nudge,
+    Result,
+    Step,
+    Summary,
+    Words,
+)
+from wryme_actors.history.text import clip
+from wryme_actors.history.transcript import Transcript
+from wryme_actors.history.trim import clippable, compacted
+
+BYTES_PER_TOKEN = 3  # errs on the side of more tokens
+_FRAMING = 16  # what a template adds around an entry
+_IMAGE = 1_000 * BYTES_PER_TOKEN
+_SHORTEST_CLIP = 256
+
+
+@attrs.frozen
+class Cut:
+    """Drop the first `count` entries, and clip the inputs among the rest."""
+
+    count: int
+    clip: int | None = None
+
+
+def size(entries: Sequence[Entry]) -> int:
+    """UTF-8 bytes, which track tokens across scripts better than characters do."""
+    total = 0
+    for entry in entries:
+        total += sum(len(text.encode()) + _FRAMING for _, text in _pieces(entry))
+        total += _IMAGE * len(entry.images) if isinstance(entry, Message) else 0
+    return total
+
+
+def tokens(transcript: Transcript, preamble: int) -> int:
+    """Guess the next request's input: the shop's last count, and what has come since."""
+    entries = transcript.entries
+    for index in reversed(range(len(entries))):
+        match entries[index]:
+            case Summary():
+                break
+            case Step(usage=usage) if usage.input_tokens:
+                since = size(entries[index + 1 :]) // BYTES_PER_TOKEN
+                return usage.total_tokens - usage.reasoning_tokens + since
+    return (preamble + size(compacted(transcript))) // BYTES_PER_TOKEN
+
+
+def older_steps(transcript: Transcript) -> Cut | None:
+    """Cut so that about a third is left, sparing all that the model has not answered."""
+    entries = transcript.entries
+    answered = (i for i in reversed(range(len(entries))) if _answers(entries[i]))
+    if (last := next(answered, None)) is None:
+        return None
+    # A step's results are not yet seen either, and they cannot go without it.
+    seen = last if isinstance(entries[last + 1], Result) else last + 1
+    left = size(entries)
+    goal, count = left // 3, 0
+    for index, entry in enumerate(entries[: seen + 1]):
+        # Best is a cut before an input, so that no answer is left without its question.
+        if isinstance(entry, Message | Delivery) or index == seen:
+            count = index
+            if left <= goal:
+                break
+        left -= size([entry])
+    return Cut(count) if size(entries[:count]) else None
+
+
+def last_resort(transcript: Transcript, turn: int) -> Cut | None:
+    """For when what is unanswered overflows by itself, which must not end the conversation."""
+    sent = compacted(transcript)
+    longest = max((len(entry.text) for entry in sent if clippable(entry, turn)), default=0)
+    if longest > _SHORTEST_CLIP:
+        return Cut(0, max(longest // 4, _SHORTEST_CLIP))
+    earlier = transcript.entries[: len(transcript.entries) - len(transcript.of_turn(turn))]
+    inputs = any(isinstance(entry, Message | Delivery) for entry in transcript.of_turn(turn))
+    return Cut(len(earlier), _SHORTEST_CLIP) if inputs and size(earlier) else None
+
+
+def digest(entries: Sequence[Entry], most: int) -> str:
+    """The entries as plain text of about `most` bytes; the longest pieces give way first."""
+    pieces = [f"{who}: {text}" for entry in entries for who, text in _pieces(entry)]
+    whole = "\n".join(pieces)
+    most = most * len(whole) // max(1, len(whole.encode()))
+    share, room = most, most
+    for index, length in enumerate(sorted(map(len, pieces))):
+        if length > (share := room // (len(pieces) - index)):
+            break
+        room -= length
+    return clip("\n".join(clip(piece, max(share, _SHORTEST_CLIP)) for piece in pieces), most)
+
+
+def _answers(entry: Entry) -> bool:
+    return isinstance(entry, Step) and entry.outcome in ("completed", "incomplete")
+
+
+def _pieces(entry: Entry) -> Iterator[tuple[str, str]]:
+    match entry:
+        case Message(text) | Nudge(text):
+            yield "user", text
+        case Delivery(text, source):
+            yield source, text
+        case Result(name=name, text=text):
+            yield f"result of {name}", text
+        case Step(parts) if entry.outcome != "failed":
+            for part in parts:
+                match part:
+                    case Words(text):
+                        yield "assistant", text
+                    case Call(name=name, arguments=arguments):
+                        yield f"call to {name}", arguments
+                    case Hosted(name=name, output=output):
+                        yield f"result of {name}", output

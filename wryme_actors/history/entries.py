@@ -1,0 +1,190 @@
+"""The entries of a window's history. They are stored as they are, so fields may only be added."""
+
+import base64
+import mimetypes
+import os
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import attrs
+
+from wryme_actors.errors import Refused
+
+
+@attrs.frozen
+class Image:
+    """A picture in a message: an http(s) or a `data:` URL."""
+
+    url: str = attrs.field(repr=lambda url: repr(url[:60]))
+
+    def __attrs_post_init__(self) -> None:
+        known = self.url.startswith(("data:image/", "https://", "http://"))
+        if not (known and self.url.isprintable()):
+            raise Refused("an image needs an http(s) or a data:image/ URL; see Image.from_path")
+
+    @classmethod
+    def from_bytes(cls, data: bytes, media_type: str) -> Self:
+        return cls(f"data:{media_type};base64,{base64.b64encode(data).decode()}")
+
+    @classmethod
+    def from_path(cls, path: str | os.PathLike[str]) -> Self:
+        media_type = mimetypes.guess_type(path)[0] or ""
+        if not media_type.startswith("image/"):
+            raise Refused(f"{path} is not named as an image is, such as .png or .jpg")
+        return cls.from_bytes(Path(path).read_bytes(), media_type)
+
+
+@attrs.frozen
+class Usage:
+    """Tokens, as the shop counted them. Cached ones are among input, reasoning among output."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cached_tokens: int = 0
+    reasoning_tokens: int = 0
+
+    @property
+    def total_tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+            self.cached_tokens + other.cached_tokens,
+            self.reasoning_tokens + other.reasoning_tokens,
+        )
+
+
+@attrs.frozen
+class Origin:
+    """Who made a step. Opaque data goes back only there."""
+
+    shop: str
+    model: str
+    protocol: str
+
+
+def _opaque() -> Any:
+    return attrs.field(factory=dict, repr=False, hash=False)
+
+
+@attrs.frozen
+class Words:
+    text: str
+    opaque: dict[str, Any] = _opaque()
+
+
+@attrs.frozen
+class Thought:
+    """Reasoning: the model's summary of it (brain) and the raw text (heart)."""
+
+    brain: str = ""
+    heart: str = ""
+    opaque: dict[str, Any] = _opaque()
+
+
+@attrs.frozen
+class Call:
+    """A call to one of our tools. `id` is ours; `wire_id` is the shop's, if it can be used."""
+
+    id: str
+    name: str
+    arguments: str
+    whole: bool = True  # the arguments are a JSON object
+    wire_id: str | None = None
+    opaque: dict[str, Any] = _opaque()
+
+
+@attrs.frozen
+class Hosted:
+    """Something that the server ran or added by itself."""
+
+    id: str
+    name: str
+    arguments: str = ""
+    output: str = ""
+    ok: bool = True
+    items: tuple[dict[str, Any], ...] = attrs.field(default=(), repr=False, hash=False)
+
+
+Part = Words | Thought | Call | Hosted
+
+
+@attrs.frozen(kw_only=True)
+class _Stamped:
+    """The store stamps each entry with its turn, and with the time in seconds since 1970."""
+
+    turn: int = 0
+    at: float = 0.0
+
+
+@attrs.frozen
+class Message(_Stamped):
+    """What the user said."""
+
+    text: str
+    images: tuple[Image, ...] = ()
+    schema: dict[str, Any] | None = attrs.field(default=None, hash=False)
+
+
+@attrs.frozen
+class Delivery(_Stamped):
+    """Something that arrived. `sender` is a note's window or a job's id."""
+
+    text: str
+    source: Literal["event", "job", "note", "timer", "book"] = "event"
+    sender: str | None = None
+    id: str = ""  # of its call to `inbox`
+
+
+@attrs.frozen
+class Step(_Stamped):
+    """One response of the model. A cancelled or failed one holds the part that had come."""
+
+    parts: tuple[Part, ...]
+    origin: Origin
+    outcome: Literal["completed", "incomplete", "cancelled", "failed"] = "completed"
+    usage: Usage = Usage()
+    response_id: str | None = None  # only if the shop keeps the conversation up to here
+
+    @property
+    def text(self) -> str:
+        return "\n\n".join(part.text for part in self.parts if isinstance(part, Words))
+
+    @property
+    def calls(self) -> list[Call]:
+        return [part for part in self.parts if isinstance(part, Call)]
+
+
+@attrs.frozen
+class Result(_Stamped):
+    """The one result of a call."""
+
+    call_id: str
+    name: str
+    text: str
+    ok: bool = True
+
+
+@attrs.frozen
+class Nudge(_Stamped):
+    """What the runtime told the model when it ran out of tool rounds."""
+
+    text: str
+
+
+@attrs.frozen
+class Summary(_Stamped):
+    """In requests, this stands for every entry before position `start`.
+
+    With `clip`, the inputs between `start` and here are cut to that many characters.
+    """
+
+    text: str
+    start: int
+    clip: int | None = None
+    usage: Usage = Usage()
+
+
+Entry = Message | Delivery | Step | Result | Nudge | Summary

@@ -1,0 +1,133 @@
+"""What watchers see, and how a turn ends."""
+
+import enum
+from collections.abc import Iterator
+
+import attrs
+
+from wryme_actors.history.entries import Delivery, Entry, Result, Step, Usage
+
+
+class Status(enum.StrEnum):
+    COMPLETED = "completed"
+    INCOMPLETE = "incomplete"
+    CANCELLED = "cancelled"
+    FAILED = "failed"
+
+
+@attrs.frozen(kw_only=True)
+class Reply:
+    """How a turn ended. `id` is unique in the store, and rises in the order of ending."""
+
+    id: int
+    window: str
+    turn: int
+    status: Status
+    text: str
+    error: str | None
+    usage: Usage
+
+
+@attrs.frozen
+class Event:
+    """The base of all events. Later releases may add kinds, so ignore those you do not know."""
+
+    window: str
+    turn: int
+
+
+@attrs.frozen
+class TurnStarted(Event):
+    resumed: bool = False
+
+
+@attrs.frozen
+class Text(Event):
+    text: str
+
+
+@attrs.frozen
+class Brain(Event):
+    """A piece of the model's summary of its reasoning."""
+
+    text: str
+
+
+@attrs.frozen
+class Heart(Event):
+    """A piece of the model's raw reasoning."""
+
+    text: str
+
+
+@attrs.frozen
+class ToolCalled(Event):
+    call_id: str
+    name: str
+    arguments: str
+    hosted: bool = False
+
+
+@attrs.frozen
+class ToolReturned(Event):
+    call_id: str
+    name: str
+    text: str
+    ok: bool
+    hosted: bool = False
+
+
+@attrs.frozen
+class ApprovalNeeded(Event):
+    """The turn waits for `window.approve(call_id)` or `window.deny(call_id)`."""
+
+    call_id: str
+    name: str
+    arguments: str
+
+
+@attrs.frozen
+class Delivered(Event):
+    text: str
+    source: str
+    sender: str | None
+
+
+@attrs.frozen
+class Retrying(Event):
+    """The request is made again: discard the text that has come since the last stored entry."""
+
+    reason: str
+    delay: float
+
+
+@attrs.frozen
+class Notice(Event):
+    """Something that an operator would want to know, such as why the window waits."""
+
+    text: str
+
+
+@attrs.frozen
+class Stored(Event):
+    """An entry is now `history()[position]`."""
+
+    position: int
+    entry: Entry
+
+
+@attrs.frozen
+class TurnEnded(Event):
+    reply: Reply
+
+
+def implied_by(stored: Stored) -> Iterator[Event]:
+    """The plainer events that follow from an entry."""
+    window, turn = stored.window, stored.turn
+    match stored.entry:
+        case Step(calls=calls):
+            yield from (ToolCalled(window, turn, c.id, c.name, c.arguments) for c in calls)
+        case Result(call_id, name, text, ok):
+            yield ToolReturned(window, turn, call_id, name, text, ok)
+        case Delivery(text, source, sender):
+            yield Delivered(window, turn, text, source, sender)

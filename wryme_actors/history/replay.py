@@ -1,0 +1,140 @@
+"""Entries in, protocol-neutral lines out.
+
+`Replay` is a fold that only ever looks back, so a longer history yields the same lines and then
+more. That is promise 5, and it is also why a window can encode each entry just once. The fixed
+words below are part of every stored conversation's prefix: changing them costs users their caches.
+"""
+
+import json
+import re
+from collections.abc import Collection, Iterator, Sequence
+
+import attrs
+
+from wryme_actors.config.shop import Quirk
+from wryme_actors.history.entries import (
+    Call,
+    Delivery,
+    Entry,
+    Hosted,
+    Image,
+    Message,
+    Nudge,
+    Origin,
+    Part,
+    Result,
+    Step,
+    Thought,
+    Words,
+)
+from wryme_actors.history.trim import without_images
+
+INBOX = "inbox"
+_BEFORE_DELIVERY = "[Something has arrived in your inbox.]"
+_NO_REPLY = "[No reply.]"
+
+
+@attrs.frozen
+class Said:
+    """A line in the user's role."""
+
+    text: str
+    images: tuple[Image, ...] = ()
+
+
+@attrs.frozen
+class Spoke:
+    """A line in the assistant's role. Its calls' `id`s are those that go on the wire."""
+
+    parts: tuple[Part, ...]
+    response_id: str | None = None
+
+
+@attrs.frozen
+class Returned:
+    call_id: str
+    text: str
+
+
+Line = Said | Spoke | Returned
+
+
+class Replay:
+    def __init__(self, origin: Origin, quirks: Collection[Quirk]) -> None:
+        self._origin = origin
+        self._quirks = quirks
+        self._last: Line | None = None
+
+    def lines(self, entries: Sequence[Entry]) -> Iterator[Line]:
+        """The lines of further entries, in which each call has its result."""
+        results = {entry.call_id: entry.text for entry in entries if isinstance(entry, Result)}
+        strict = Quirk.STRICT_ALTERNATION in self._quirks
+        for entry in entries:
+            for line in self._lines(entry, results):
+                if strict and isinstance(line, Said) and isinstance(self._last, Said | Returned):
+                    yield Spoke((Words(_NO_REPLY),))
+                self._last = line
+                yield line
+
+    def _lines(self, entry: Entry, results: dict[str, str]) -> Iterator[Line]:
+        match entry:
+            case Message():
+                yield self._message(entry)
+            case Nudge(text):
+                yield Said(text)
+            case Delivery():
+                yield from self._delivery(entry)
+            case Step(outcome=outcome) if outcome != "failed":
+                yield from self._step(entry, results)
+
+    def _message(self, message: Message) -> Said:
+        if Quirk.NO_IMAGES in self._quirks:
+            message = without_images(message)
+        if message.schema is None:
+            return Said(message.text, message.images)
+        # Some shops ignore the schema field, and others enforce it without showing the model.
+        wish = f"Answer with only JSON that fits this schema: {json.dumps(message.schema)}"
+        return Said(f"{message.text}\n\n{wish}", message.images)
+
+    def _delivery(self, delivery: Delivery) -> Iterator[Line]:
+        sender = "" if delivery.sender is None else json.dumps(delivery.sender, ensure_ascii=False)
+        label = {"note": f"note from {sender}", "job": f"job {delivery.sender}"}
+        text = f"[{label.get(delivery.source, delivery.source)}]\n{delivery.text}"
+        if Quirk.NO_TOOLS in self._quirks or Quirk.NO_INBOX_CALLS in self._quirks:
+            yield Said(f"[From your inbox, not from the user:] {text}")
+            return
+        if not isinstance(self._last, Said | Returned):
+            yield Said(_BEFORE_DELIVERY)
+        yield Spoke((Call(delivery.id, INBOX, "{}"),))
+        yield Returned(delivery.id, text)
+
+    def _step(self, step: Step, results: dict[str, str]) -> Iterator[Line]:
+        own = step.origin == self._origin
+        parts = [part for given in step.parts if (part := self._part(given, own))]
+        while parts and isinstance(parts[-1], Thought):
+            parts.pop()
+        if parts:
+            yield Spoke(tuple(parts), step.response_id if own else None)
+        for call in step.calls:
+            if Quirk.NO_TOOLS in self._quirks:
+                yield Said(f"[The result of {call.name}({call.arguments}):]\n{results[call.id]}")
+            else:
+                yield Returned(_wire_id(call, own), results[call.id])
+
+    def _part(self, part: Part, own: bool) -> Part | None:
+        match part:
+            case Words(text) if text.strip():
+                return part if own else Words(text)
+            case Thought() if own and Quirk.NO_REASONING_REPLAY not in self._quirks:
+                return part
+            case Hosted() if own:
+                return part
+            case Call() if Quirk.NO_TOOLS not in self._quirks:
+                name = re.sub(r"[^A-Za-z0-9_-]", "_", part.name)[:64] or "unnamed"
+                arguments = part.arguments if part.whole else "{}"
+                return Call(_wire_id(part, own), name, arguments, opaque=part.opaque if own else {})
+        return None
+
+
+def _wire_id(call: Call, own: bool) -> str:
+    return call.wire_id if own and call.wire_id else call.id

@@ -1,0 +1,69 @@
+"""The only rules that may change how an old entry is sent: compaction and the tinker dials."""
+
+import math
+
+import attrs
+
+from wryme_actors.config.station import Station
+from wryme_actors.history.entries import Delivery, Entry, Message, Nudge, Result, Step
+from wryme_actors.history.text import clip
+from wryme_actors.history.transcript import Transcript
+
+_SUMMARY = "[The earlier part of this conversation is no longer shown. In summary:]\n"
+
+
+def compacted(transcript: Transcript) -> list[Entry]:
+    """The summary, then the entries that it left."""
+    summary = transcript.summary
+    if summary is None:
+        return transcript.entries
+    kept: list[Entry] = [Nudge(_SUMMARY + summary.text)] if summary.text else []
+    older = True
+    for entry in transcript.entries:
+        older = older and entry is not summary
+        if older and isinstance(entry, Step):
+            # What a warm shop keeps under this id is the conversation before the summary.
+            entry = attrs.evolve(entry, response_id=None)
+        elif older and summary.clip and clippable(entry, summary.turn):
+            entry = attrs.evolve(entry, text=clip(entry.text, summary.clip))  # type: ignore[misc]
+        kept.append(entry)
+    return kept
+
+
+def clippable(entry: Entry, turn: int) -> bool:
+    """A question too long to fit fails its own turn: half of it is never answered silently."""
+    return isinstance(entry, Result | Delivery) or (
+        isinstance(entry, Message) and entry.turn < turn
+    )
+
+
+def tinkered(entries: list[Entry], station: Station, turn: int) -> list[Entry]:
+    """Apply `tinker_keep` and `tinker_clip`, which both spare the running turn."""
+    pairs = _portion(station.tinker_keep, sum(isinstance(entry, Result) for entry in entries))
+    kept: list[Entry] = []
+    for entry in reversed(entries):
+        if isinstance(entry, Step) and entry.calls:
+            # Results whose step is dropped are never rendered, so the step goes whole.
+            spent, pairs = pairs <= 0, pairs - len(entry.calls)
+            if spent and entry.turn < turn:
+                continue
+        elif isinstance(entry, Result) and entry.turn < turn:
+            most = _portion(station.tinker_clip, len(entry.text))
+            entry = attrs.evolve(entry, text=clip(entry.text, most))
+        kept.append(entry)
+    return kept[::-1]
+
+
+def without_old_images(entries: list[Entry], turn: int) -> list[Entry]:
+    return [without_images(e) if isinstance(e, Message) and e.turn < turn else e for e in entries]
+
+
+def without_images(message: Message) -> Message:
+    lines = [message.text, *("[an image that cannot be shown]" for _ in message.images)]
+    return attrs.evolve(message, text="\n".join(filter(None, lines)), images=())
+
+
+def _portion(amount: int | str | None, whole: int) -> int:
+    if isinstance(amount, str):
+        return math.ceil(whole * float(amount.removesuffix("%")) / 100)
+    return whole if amount is None else amount

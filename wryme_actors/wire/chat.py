@@ -1,0 +1,74 @@
+"""Requests in the Chat Completions protocol."""
+
+from typing import ClassVar
+
+from wryme_actors.config.limits import Limits
+from wryme_actors.config.shop import Quirk
+from wryme_actors.history.entries import Call, Part, Thought, Words
+from wryme_actors.history.replay import Line, Returned, Said, Spoke
+from wryme_actors.wire.chat_decoder import ChatDecoder
+from wryme_actors.wire.decoder import Decoder, Expected
+from wryme_actors.wire.faults import Remedy
+from wryme_actors.wire.loose import Json
+from wryme_actors.wire.request import Request, present
+
+
+class Chat:
+    path: ClassVar[str] = "/chat/completions"
+    items_key: ClassVar[str] = "messages"
+
+    def __init__(self, remedies: frozenset[Remedy]) -> None:
+        self._remedies = remedies
+        # A shop that sends reasoning_content may demand it with every call, even a delivery's.
+        self._reasons = Quirk.NEEDS_REASONING_CONTENT in remedies
+
+    def items(self, line: Line) -> list[Json]:
+        match line:
+            case Said(text, images):
+                parts: list[Json] = [{"type": "text", "text": text}] if text.strip() else []
+                parts += [{"type": "image_url", "image_url": {"url": i.url}} for i in images]
+                return [{"role": "user", "content": parts if images else text}]
+            case Returned(call_id, text):
+                return [{"role": "tool", "tool_call_id": call_id, "content": text}]
+            case Spoke(spoken):
+                return [self._assistant(spoken)]
+
+    def _assistant(self, parts: tuple[Part, ...]) -> Json:
+        """One message for the whole step: ollama drops a call that follows an assistant message."""
+        text = "\n\n".join(part.text for part in parts if isinstance(part, Words))
+        message: Json = {"role": "assistant", "content": text or None}
+        for part in parts:
+            if isinstance(part, Thought):
+                message |= part.opaque
+                self._reasons |= "reasoning_content" in part.opaque
+            elif isinstance(part, Call):
+                function = {"name": part.name, "arguments": part.arguments}
+                call = {"id": part.id, "type": "function", "function": function, **part.opaque}
+                message.setdefault("tool_calls", []).append(call)
+        if "tool_calls" not in message:
+            message.pop("reasoning_content", None)
+            message.pop("reasoning", None)
+        elif self._reasons:
+            message.setdefault("reasoning_content", "")
+        return message
+
+    def head(self, request: Request) -> tuple[Json, list[Json]]:
+        station, remedies = request.station, self._remedies
+        tools = [{"type": "function", "function": tool} for tool in request.tools]
+        # The old name is the default, because ollama ignores the new one without a word.
+        cap = "max_completion_tokens" if Quirk.MAX_COMPLETION_TOKENS in remedies else "max_tokens"
+        fields = present(
+            stream_options=None if Quirk.NO_STREAM_OPTIONS in remedies else {"include_usage": True},
+            tools=[] if Quirk.NO_TOOLS in remedies else [*tools, *station.hosted],
+            temperature=None if Quirk.NO_TEMPERATURE in remedies else station.boldness,
+            reasoning_effort=None if Quirk.NO_REASONING in remedies else station.patience,
+            **{cap: station.verbosity},
+        )
+        return fields, [{"role": "system", "content": request.system}] if request.system else []
+
+    def schema(self, schema: Json) -> Json:
+        format = {"name": "answer", "schema": schema, "strict": False}
+        return {"response_format": {"type": "json_schema", "json_schema": format}}
+
+    def decoder(self, limits: Limits, expected: Expected) -> Decoder:
+        return ChatDecoder(limits, expected)

@@ -1,0 +1,146 @@
+"""Chat Completions chunks in, one answer out."""
+
+import attrs
+
+from wryme_actors.config.limits import Limits
+from wryme_actors.history.entries import Call, Part, Thought, Words
+from wryme_actors.history.events import Heart, Text
+from wryme_actors.history.text import storable, storable_json
+from wryme_actors.wire import loose
+from wryme_actors.wire.decoder import Decoder, Expected, known
+from wryme_actors.wire.faults import Fault
+from wryme_actors.wire.loose import Json
+
+_CUT_SHORT = {"length": "max_output_tokens", "content_filter": "content_filter"}
+_CUT_SHORT |= dict.fromkeys(("max_tokens", "model_length"), "max_output_tokens")
+_FAILED = ("error", "abort", "insufficient_system_resource", "network_error")
+
+
+@attrs.define
+class _Call:
+    id: str
+    name: str = ""
+    arguments: list[str] = attrs.Factory(list)
+    opaque: Json = attrs.Factory(dict)
+
+    def is_whole(self) -> bool:
+        closed = bool(self.arguments) and self.arguments[-1].rstrip().endswith("}")
+        return closed and loose.arguments("".join(self.arguments))[1]
+
+
+class ChatDecoder(Decoder):
+    def __init__(self, limits: Limits, expected: Expected) -> None:
+        super().__init__(limits, expected)
+        self._text: list[str] = []
+        self._heart: list[str] = []
+        self._heart_key: str | None = None
+        self._details: list[Json] = []
+        self._calls: list[_Call] = []
+        self._by_index: dict[str, _Call] = {}
+        self._by_id: dict[str, _Call] = {}
+
+    def _done(self) -> None:
+        self.ended = self.closed = True
+
+    def _event(self, name: bytes, event: Json) -> None:
+        if usage := event.get("usage"):
+            self._count(loose.table(usage))
+        for choice in loose.tables(event.get("choices")):
+            if choice.get("index") not in (0, None, "0"):
+                continue
+            self.events += 1
+            # Some shops close with the whole message, which then must not be added again.
+            fresh = not (self._text or self._calls)
+            self._delta(loose.table(choice.get("delta") or (fresh and choice.get("message"))))
+            if reason := choice.get("finish_reason"):
+                self._finished(loose.label(reason).lower())
+            self.ended |= name == b"whole"
+
+    def _finished(self, reason: str) -> None:
+        if reason in _FAILED:
+            raise Fault(f"the shop gave up in mid-answer ({reason})", "try later", passing=True)
+        self.ended |= reason not in ("", "null")
+        self._cut_short = self._cut_short or _CUT_SHORT.get(reason)
+
+    def _delta(self, delta: Json) -> None:
+        key = "reasoning_content" if delta.get("reasoning_content") else "reasoning"
+        if heart := delta.get(key):
+            self._heart_key = key
+            self._think(loose.words(heart))
+        content = delta.get("content") or delta.get("refusal")
+        if isinstance(content, list):
+            self._think(loose.words([part.get("thinking") for part in loose.tables(content)]))
+        if text := loose.words(content):
+            self._text.append(text)
+            self._show(Text, text)
+        if details := delta.get("reasoning_details"):
+            for detail in loose.tables(details):
+                self._detail(detail, shown=bool(heart))
+        if calls := delta.get("tool_calls") or delta.get("function_call"):
+            for fragment in loose.tables(calls):
+                self._fragment(fragment)
+
+    def _think(self, text: str) -> None:
+        if text:
+            self._heart.append(text)
+            self._show(Heart, text)
+
+    def _detail(self, detail: Json, *, shown: bool) -> None:
+        """A detail's text comes in pieces, but its signature holds only for the whole."""
+        key = next((k for k in ("text", "summary") if isinstance(detail.get(k), str)), None)
+        if key and not shown:
+            self._think(detail[key])
+        last = self._details[-1] if self._details else None
+        same = last and all(last.get(k) == detail.get(k) for k in ("type", "index"))
+        if not (last and same and "data" not in detail):
+            self._details.append(storable_json(detail))
+            return
+        joined = {key: loose.words(last.get(key)) + storable(detail[key])} if key else {}
+        last |= known(detail) | joined
+
+    def _fragment(self, fragment: Json) -> None:
+        function = loose.table(fragment.get("function")) or fragment
+        index, id = loose.label(fragment.get("index")), loose.label(fragment.get("id"))
+        name, arguments = loose.label(function.get("name")), loose.source(function.get("arguments"))
+        call = self._continued(index, id, name, arguments)
+        if call is None:
+            if not (id or name or arguments):
+                return
+            self._calls.append(call := _Call(id))
+        self._by_index[index] = self._by_id[id] = call
+        call.id = call.id or id
+        if not call.name.startswith(name):  # a name may come repeated, growing, or in pieces
+            call.name = name if name.startswith(call.name) else call.name + name
+        if arguments.lstrip().startswith("{") and "".join(call.arguments) in (arguments, "{}"):
+            # A placeholder, or the whole again. An opening brace twice is neither.
+            call.arguments = [] if call.is_whole() else call.arguments
+        if arguments and not (arguments == "{}" and call.is_whole()):
+            call.arguments.append(arguments)
+        call.opaque |= known({"extra_content": fragment.get("extra_content")})
+
+    def _continued(self, index: str, id: str, name: str, arguments: str) -> _Call | None:
+        """The call that a fragment belongs to, or None if it starts one."""
+        latest = self._calls[-1] if self._calls else None
+        call = self._by_index.get(index) if index else latest
+        if call is None:
+            # Under a new index, only a nameless piece can be the rest of an earlier call.
+            return None if name or not id else self._by_id.get(id)
+        if id and call.id and id != call.id:
+            return self._by_id.get(id) or (None if name else call)
+        if name and call.name and call.is_whole():
+            repeated = name == call.name and arguments in ("", "".join(call.arguments))
+            return call if repeated or (id and call.arguments == ["{}"]) else None
+        return call
+
+    def _parts(self) -> list[Part]:
+        parts: list[Part] = []
+        heart, text = storable("".join(self._heart)), storable("".join(self._text))
+        if heart or self._details:
+            opaque: Json = known({"reasoning_details": self._details})
+            if self._heart_key:
+                opaque[self._heart_key] = heart
+            parts.append(Thought(heart=heart, opaque=opaque))
+        if text.strip():
+            parts.append(Words(text))
+        parts += [Call(c.id, c.name, "".join(c.arguments), opaque=c.opaque) for c in self._calls]
+        return parts

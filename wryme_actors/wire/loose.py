@@ -1,0 +1,71 @@
+"""Reading JSON in which any field may be absent, null, or of another type than the spec's."""
+
+import json
+import math
+from typing import Any
+
+from wryme_actors.history.text import storable, storable_json
+
+Json = dict[str, Any]
+
+
+def _finite(spelling: str) -> float | None:
+    return number if math.isfinite(number := float(spelling)) else None
+
+
+# Some servers leave control characters raw. NaN is read as null, since it could not be sent back.
+parse = json.JSONDecoder(strict=False, parse_float=_finite, parse_constant=_finite).decode
+
+
+def table(value: object) -> Json:
+    return value if isinstance(value, dict) else {}
+
+
+def tables(value: object) -> list[Json]:
+    found = value if isinstance(value, list) else [value]
+    return [item for item in found if isinstance(item, dict)]
+
+
+def words(value: object) -> str:
+    """The text in a string, a content part, or a list of either."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, list):
+        return "".join(map(words, value))
+    if isinstance(value, dict):
+        return words(value.get("text") or value.get("refusal"))
+    return label(value)
+
+
+def label(value: object) -> str:
+    """An id or a name."""
+    return storable(str(value)).strip() if type(value) in (str, int, float) else ""
+
+
+def source(value: object) -> str:
+    """Arguments or an output as text, also when they came as JSON itself."""
+    if value is None or isinstance(value, str):
+        return value or ""
+    return json.dumps(value, ensure_ascii=False)
+
+
+def whole_number(value: object) -> int:
+    try:
+        return min(max(0, int(value)), 2**31)  # type: ignore[call-overload,no-any-return]
+    except (TypeError, ValueError):
+        return 0
+
+
+def arguments(text: str) -> tuple[str, bool]:
+    """A call's arguments as they will be stored, and whether they are a whole JSON object."""
+    text = storable(text)
+    if text.strip() in ("", "null"):
+        return "{}", True
+    try:
+        value = json.loads(text)
+        clean = storable_json(value)
+        strict = json.dumps(clean, ensure_ascii=False, allow_nan=False)
+    except (ValueError, RecursionError):
+        return text, False
+    # The model's own spelling is what a server's prompt cache holds.
+    return text if clean == value else strict, isinstance(value, dict)
