@@ -1,0 +1,20 @@
+"""A scripted shop for tests: real SSE over loopback HTTP, in both protocols."""
+
+from wryme_actors.testing.actions import Call, Cut, Fail, Finish, Pause, Raw, Say, Stall, Think
+from wryme_actors.testing.request import Request
+from wryme_actors.testing.shop import ScriptedShop, open_shop
+
+__all__ = [
+    "Call",
+    "Cut",
+    "Fail",
+    "Finish",
+    "Pause",
+    "Raw",
+    "Request",
+    "Say",
+    "ScriptedShop",
+    "Stall",
+    "Think",
+    "open_shop",
+]

@@ -1,0 +1,16 @@
+"""What the built-in demo shop answers."""
+
+from wryme_actors.history.text import clip
+from wryme_actors.testing.actions import Say
+from wryme_actors.testing.request import Request
+
+
+def reply(request: Request) -> Say:
+    said = [line[1] for line in request.lines if line[0] == "user"] or [""]
+    return Say(
+        f'This is a scripted reply, not a model. Your message {len(said)} was: "'
+        f'{clip(said[-1], 200)}"\n'
+        "To talk to a real model, pass --url and --model, or describe a shop in "
+        "~/.config/wryme/shops.toml.",
+        pieces=12,
+    )

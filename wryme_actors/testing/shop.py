@@ -1,0 +1,231 @@
+"""The scripted shop: it takes each request, and plays the next reply of its script."""
+
+import collections
+import contextlib
+import functools
+from collections.abc import AsyncIterator, Sequence
+from typing import Any
+
+import h11
+import msgspec
+import trio
+
+from wryme_actors.config.shop import Shop
+from wryme_actors.testing import streams
+from wryme_actors.testing.actions import (
+    Action,
+    Call,
+    Cut,
+    Fail,
+    Finish,
+    Pause,
+    Raw,
+    Reply,
+    Say,
+    Stall,
+    Think,
+    actions_of,
+)
+from wryme_actors.testing.connection import Connection
+from wryme_actors.testing.request import Kept, Request, items_in
+from wryme_actors.testing.streams import ChatStream, ResponsesStream, Stream
+
+_PATHS: dict[str, type[Stream]] = {
+    "/v1/responses": ResponsesStream,
+    "/v1/chat/completions": ChatStream,
+}
+_RAN_OUT = Fail(400, "the scripted shop's script ran out: add a reply, or set a default")
+_FORGOTTEN = Fail(400, "Previous response not found.", "previous_response_not_found")
+
+
+class _Head(msgspec.Struct):
+    """All that most replies need of a request, so that a long history is skipped, not parsed."""
+
+    model: str = "scripted"
+    store: bool = False
+    previous_response_id: str | None = None
+
+
+class ScriptedShop:
+    """Made by `open_shop`. `default` is the reply when the script is empty."""
+
+    def __init__(
+        self, url: str, default: "Reply | None", models: Sequence[str], record: bool
+    ) -> None:
+        self.url = url
+        self.default = default
+        self.requests: list[Request] = []
+        self.connections = 0
+        self._models = models
+        self._record = record
+        self._script = collections.deque[Reply]()
+        self._kept: dict[str, Kept] = {}
+        self._arrived = trio.Event()
+
+    def shop(self, **settings: Any) -> Shop:
+        """A `Shop` that points here, with any of its settings changed."""
+        return Shop(**{"name": "scripted", "url": self.url, "trust_env": False, **settings})
+
+    def script(self, *replies: Reply) -> None:
+        """Add replies. Each request takes the next one."""
+        self._script.extend(replies)
+
+    async def request(self, n: int) -> Request:
+        """Wait until `requests[n]` has arrived."""
+        if not self._record:
+            raise RuntimeError("this shop was opened with record=False, so it keeps no requests")
+        await trio.lowlevel.checkpoint()
+        while not -len(self.requests) <= n < len(self.requests):
+            await self._arrived.wait()
+        return self.requests[n]
+
+    def forget(self) -> None:
+        """Drop the kept conversations, as a shop does when their ids expire."""
+        self._kept.clear()
+
+    async def _serve(self, socket: trio.SocketStream) -> None:
+        http = Connection(socket)
+        self.connections += 1
+        try:
+            with contextlib.suppress(trio.BrokenResourceError, h11.RemoteProtocolError):
+                while received := await http.next_request():
+                    await self._route(http, *received)
+        finally:
+            self.connections -= 1
+
+    async def _route(self, http: Connection, sent: h11.Request, body: bytes) -> None:
+        path = sent.target.decode().partition("?")[0]
+        if sent.method == b"POST" and path in _PATHS:
+            headers = {name.decode(): value.decode("latin-1") for name, value in sent.headers}
+            await self._post(http, _PATHS[path], headers, body)
+        elif sent.method == b"GET" and path == "/v1/models":
+            data = [{"id": model, "object": "model"} for model in self._models]
+            _send_json(http, 200, {"object": "list", "data": data})
+        else:
+            _refuse(http, Fail(404, f"the scripted shop has no {path}"))
+        await http.flush()
+
+    async def _post(
+        self, http: Connection, kind: type[Stream], headers: dict[str, str], body: bytes
+    ) -> None:
+        try:
+            head = msgspec.json.decode(body, type=_Head)
+        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+            self._receive(Request(kind.protocol, headers, body)).closed.set()
+            return _refuse(http, Fail(400, f"the request is malformed: {error}"))
+        earlier = self._kept.get(head.previous_response_id or "")
+        request = self._receive(Request(kind.protocol, headers, body, earlier))
+        reply = _FORGOTTEN if head.previous_response_id and not earlier else self._next_reply()
+        stream = kind(head.model, head.previous_response_id, head.store)
+        tokens = len(body) // streams.BYTES_PER_TOKEN + (earlier.tokens if earlier else 0)
+        try:
+            async with _open_nursery() as nursery:
+                nursery.start_soon(http.cancel_on_hang_up, nursery.cancel_scope)
+                whole = await _play(http, stream, await actions_of(reply, request), tokens)
+                if whole and head.store:
+                    items = [*items_in(request.json), *stream.output]
+                    self._kept[stream.id] = Kept(earlier, items, stream.usage.total_tokens)
+                await http.flush()
+                nursery.cancel_scope.cancel()
+        finally:
+            request.closed.set()
+
+    def _receive(self, request: Request) -> Request:
+        if self._record:
+            self.requests.append(request)
+            self._arrived.set()
+            self._arrived = trio.Event()
+        return request
+
+    def _next_reply(self) -> Reply:
+        if self._script:
+            return self._script.popleft()
+        return _RAN_OUT if self.default is None else self.default
+
+
+@contextlib.asynccontextmanager
+async def open_shop(
+    *replies: Reply,
+    default: "Reply | None" = None,
+    models: Sequence[str] = ("scripted",),
+    record: bool = True,
+) -> AsyncIterator[ScriptedShop]:
+    """Serve a script on a free loopback port. An exception in a reply's callable comes out here."""
+    (listener,) = await trio.open_tcp_listeners(0, host="127.0.0.1")
+    with listener.socket:
+        url = f"http://127.0.0.1:{listener.socket.getsockname()[1]}/v1"
+        fake = ScriptedShop(url, default, models, record)
+        fake.script(*replies)
+        async with _open_nursery() as nursery:
+            serve = functools.partial(trio.serve_listeners, handler_nursery=nursery)
+            await nursery.start(serve, fake._serve, [listener])
+            yield fake
+            nursery.cancel_scope.cancel()
+
+
+@contextlib.asynccontextmanager
+async def _open_nursery() -> AsyncIterator[trio.Nursery]:
+    """A nursery from which a lone exception comes out as itself."""
+    try:
+        async with trio.open_nursery() as nursery:
+            yield nursery
+        return
+    except BaseExceptionGroup as group:
+        if len(group.exceptions) > 1:
+            raise
+        lone = group.exceptions[0]
+    raise lone
+
+
+async def _play(http: Connection, stream: Stream, actions: list[Action], tokens: int) -> bool:
+    """Play a reply, and say whether it reached its terminal event."""
+    raw = any(isinstance(action, Raw) for action in actions)
+    for action in actions if raw else [*actions, Finish()]:
+        if isinstance(action, Say | Think | Call | Finish) and not http.responding:
+            http.begin(200, "text/event-stream")
+            stream.start()
+        match action:
+            case Say():
+                stream.say(action)
+            case Think():
+                stream.think(action)
+            case Call():
+                stream.call(action)
+            case Finish():
+                stream.finish(action, tokens)
+            case Fail() if http.responding:
+                stream.fail(action)
+            case Fail():
+                _refuse(http, action)
+                return False
+            case Cut():
+                return False
+            case Raw(data, status):
+                if not http.responding:
+                    http.begin(status, "text/event-stream" if status == 200 else "application/json")
+                http.write(data)
+            case Stall(until):
+                await http.flush()
+                await (trio.Event() if until is None else until).wait()
+            case Pause(seconds):
+                await http.flush()
+                await trio.sleep(seconds)
+        http.write(b"".join(map(streams.frame, stream.events)))
+        stream.events.clear()
+        if isinstance(action, Finish):
+            http.write(stream.trailer)
+        if isinstance(action, Finish | Fail):
+            break
+    http.end()
+    return isinstance(action, Finish)
+
+
+def _refuse(http: Connection, fail: Fail) -> None:
+    headers = [] if fail.retry_after is None else [("retry-after", str(fail.retry_after))]
+    _send_json(http, fail.status, {"error": streams.error(fail)}, *headers)
+
+
+def _send_json(http: Connection, status: int, body: object, *headers: tuple[str, str]) -> None:
+    http.begin(status, "application/json", *headers)
+    http.write(streams.encode(body))
+    http.end()
