@@ -41,7 +41,7 @@ class Connection:
     async def cancel_on_hang_up(self, scope: trio.CancelScope) -> None:
         with contextlib.suppress(trio.BrokenResourceError):
             async for data in self._stream:
-                self._http.receive_data(data)
+                self._http.receive_data(bytes(data))
         scope.cancel()
 
     def begin(self, status: int, content_type: str, *headers: tuple[str, str]) -> None:

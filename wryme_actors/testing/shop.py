@@ -2,7 +2,6 @@
 
 import collections
 import contextlib
-import functools
 from collections.abc import AsyncIterator, Sequence
 from typing import Any
 
@@ -83,6 +82,12 @@ class ScriptedShop:
         """Drop the kept conversations, as a shop does when their ids expire."""
         self._kept.clear()
 
+    async def _listen(self, listener: trio.SocketListener, nursery: trio.Nursery) -> None:
+        # With serve_listeners, the client would see a reply's exception as a cut before it is
+        # cancelled, and its error would bury that exception in a group.
+        while True:
+            nursery.start_soon(self._serve, await listener.accept())
+
     async def _serve(self, socket: trio.SocketStream) -> None:
         http = Connection(socket)
         self.connections += 1
@@ -92,6 +97,7 @@ class ScriptedShop:
                     await self._route(http, *received)
         finally:
             self.connections -= 1
+            socket.socket.close()
 
     async def _route(self, http: Connection, sent: h11.Request, body: bytes) -> None:
         path = sent.target.decode().partition("?")[0]
@@ -157,8 +163,7 @@ async def open_shop(
         fake = ScriptedShop(url, default, models, record)
         fake.script(*replies)
         async with _open_nursery() as nursery:
-            serve = functools.partial(trio.serve_listeners, handler_nursery=nursery)
-            await nursery.start(serve, fake._serve, [listener])
+            nursery.start_soon(fake._listen, listener, nursery)
             yield fake
             nursery.cancel_scope.cancel()
 
