@@ -56,11 +56,14 @@ class Request:
         return [line for item in self._items() if not _is_system(item) for line in _lines(item)]
 
     def _items(self) -> list[Json]:
-        parts, kept = [items_in(self.json)], self._earlier
+        return [*(self._earlier_items() or []), *items_in(self.json)]
+
+    def _earlier_items(self) -> list[Json] | None:
+        parts, kept = [], self._earlier
         while kept:
             parts.append(kept.items)
             kept = kept.earlier
-        return [item for part in reversed(parts) for item in part]
+        return [item for part in reversed(parts) for item in part] if parts else None
 
 
 def items_in(body: Json) -> list[Json]:
