@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TypeVar
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qsl
 
 from wryme_actors.config.shop import Shop
 from wryme_actors.config.station import Station
@@ -40,7 +40,7 @@ class Roster:
     def _secrets(self) -> Iterator[str]:
         for shop in self.shops.values():
             yield shop.key
-            yield from _secrets_in([shop.headers, dict(parse_qsl(urlsplit(shop.url).query))])
+            yield from _secrets_in([shop.headers, {"url": shop.url}])
         for station in self.stations.values():
             yield from _secrets_in([*station.hosted, station.extra])
 
@@ -67,3 +67,5 @@ def _secrets_in(tables: Iterable[Mapping[str, object]]) -> Iterator[str]:
                 yield from _secrets_in([value])
             elif isinstance(value, str) and _SECRET_NAME.search(name):
                 yield value.rpartition(" ")[2]  # without "Bearer"
+            elif isinstance(value, str) and name.endswith("url"):
+                yield from _secrets_in([dict(parse_qsl(value.partition("?")[2]))])

@@ -1,5 +1,8 @@
 """A shop: a server that runs models, and the ways in which it departs from the specs."""
 
+# mypy cannot follow a converter that a call makes. It then lets the argument be anything, as we do.
+# mypy: disable-error-code="misc"
+
 import enum
 import re
 from collections.abc import Mapping
@@ -44,7 +47,7 @@ def _url(value: object) -> str:
         raise ValueError("an address such as http://127.0.0.1:11434/v1")
     if "@" in parts.netloc:
         raise ValueError("free of passwords, which belong in key or headers")
-    path = re.sub(r"(/responses|/chat/completions|/models)?/*$", "", parts.path, count=1)
+    path = re.sub(r"(?i)(/+(responses|chat/completions|models))?/*$", "", parts.path, count=1)
     return parts._replace(path=path, fragment="").geturl()
 
 

@@ -1,5 +1,8 @@
 """A station: a model with its prompt and dials. Dials are kept as their wire words."""
 
+# mypy cannot follow a converter that a call makes. It then lets the argument be anything, as we do.
+# mypy: disable-error-code="misc"
+
 import json
 from collections.abc import Mapping
 from typing import Any

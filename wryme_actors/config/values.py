@@ -23,7 +23,7 @@ def checked(read: Callable[[Any], Any], *, optional: bool = False, secret: bool 
             given = "" if secret else f", not {value!r}"
             raise ConfigError(f"{field.name} must be {error}{given}") from None
 
-    return attrs.Converter(convert, takes_field=True)  # type: ignore[call-overload]
+    return attrs.Converter(convert, takes_field=True)
 
 
 def text(value: object) -> str:
