@@ -63,7 +63,7 @@ def older_steps(transcript: Transcript) -> Cut | None:
     if (last := next(answered, None)) is None:
         return None
     # A step's results are not yet seen either, and they cannot go without it.
-    seen = last if isinstance(entries[last + 1], Result) else last + 1
+    seen = last + 1 if entries[last + 1 :] and not isinstance(entries[last + 1], Result) else last
     left = size(entries)
     goal, count = left // 3, 0
     for index, entry in enumerate(entries[: seen + 1]):

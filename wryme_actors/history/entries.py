@@ -65,14 +65,10 @@ class Origin:
     protocol: str
 
 
-def _opaque() -> Any:
-    return attrs.field(factory=dict, repr=False, hash=False)
-
-
 @attrs.frozen
 class Words:
     text: str
-    opaque: dict[str, Any] = _opaque()
+    opaque: dict[str, Any] = attrs.field(factory=dict, repr=False, hash=False)
 
 
 @attrs.frozen
@@ -81,7 +77,7 @@ class Thought:
 
     brain: str = ""
     heart: str = ""
-    opaque: dict[str, Any] = _opaque()
+    opaque: dict[str, Any] = attrs.field(factory=dict, repr=False, hash=False)
 
 
 @attrs.frozen
@@ -93,7 +89,7 @@ class Call:
     arguments: str
     whole: bool = True  # the arguments are a JSON object
     wire_id: str | None = None
-    opaque: dict[str, Any] = _opaque()
+    opaque: dict[str, Any] = attrs.field(factory=dict, repr=False, hash=False)
 
 
 @attrs.frozen

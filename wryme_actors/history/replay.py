@@ -6,7 +6,6 @@ words below are part of every stored conversation's prefix: changing them costs 
 """
 
 import json
-import re
 from collections.abc import Collection, Iterator, Sequence
 
 import attrs
@@ -27,11 +26,13 @@ from wryme_actors.history.entries import (
     Thought,
     Words,
 )
+from wryme_actors.history.text import wire_name
 from wryme_actors.history.trim import without_images
 
 INBOX = "inbox"
 _BEFORE_DELIVERY = "[Something has arrived in your inbox.]"
 _NO_REPLY = "[No reply.]"
+_NO_OUTPUT = "[No output.]"
 
 
 @attrs.frozen
@@ -116,10 +117,11 @@ class Replay:
         if parts:
             yield Spoke(tuple(parts), step.response_id if own else None)
         for call in step.calls:
+            text = results[call.id] if results[call.id].strip() else _NO_OUTPUT
             if Quirk.NO_TOOLS in self._quirks:
-                yield Said(f"[The result of {call.name}({call.arguments}):]\n{results[call.id]}")
+                yield Said(f"[The result of {call.name}({call.arguments}):]\n{text}")
             else:
-                yield Returned(_wire_id(call, own), results[call.id])
+                yield Returned(_wire_id(call, own), text)
 
     def _part(self, part: Part, own: bool) -> Part | None:
         match part:
@@ -130,7 +132,7 @@ class Replay:
             case Hosted() if own:
                 return part
             case Call() if Quirk.NO_TOOLS not in self._quirks:
-                name = re.sub(r"[^A-Za-z0-9_-]", "_", part.name)[:64] or "unnamed"
+                name = wire_name(part.name)
                 arguments = part.arguments if part.whole else "{}"
                 return Call(_wire_id(part, own), name, arguments, opaque=part.opaque if own else {})
         return None

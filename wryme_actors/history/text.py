@@ -1,5 +1,6 @@
 """Text is made storable once, on entry, so that what is stored is what is sent."""
 
+import re
 import secrets
 import string
 from typing import Any
@@ -12,14 +13,17 @@ def storable(text: str) -> str:
     return text.replace("\0", "\ufffd")
 
 
-def storable_json(value: Any) -> Any:
+def storable_json(value: Any, depth: int = 100) -> Any:
+    """Raise ValueError past `depth`: deeper data might be read here and overflow another stack."""
+    if depth < 0:
+        raise ValueError("the JSON is nested too deeply")
     match value:
         case str():
             return storable(value)
         case list():
-            return [storable_json(item) for item in value]
+            return [storable_json(item, depth - 1) for item in value]
         case dict():
-            return {storable(key): storable_json(item) for key, item in value.items()}
+            return {storable(key): storable_json(item, depth - 1) for key, item in value.items()}
     return value
 
 
@@ -31,6 +35,11 @@ def clip(text: str, most: int) -> str:
     kept = most - 32 if most >= 256 else most
     head, tail = text[: kept - kept // 2], text[len(text) - kept // 2 :]
     return f"{head}\n[{len(text) - kept} characters cut]\n{tail}"
+
+
+def wire_name(name: str) -> str:
+    """A tool's name as both specs allow it, whatever the model called it."""
+    return re.sub(r"[^A-Za-z0-9_-]", "_", name)[:64] or "unnamed"
 
 
 def mint_id() -> str:

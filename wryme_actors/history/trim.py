@@ -25,7 +25,7 @@ def compacted(transcript: Transcript) -> list[Entry]:
             # What a warm shop keeps under this id is the conversation before the summary.
             entry = attrs.evolve(entry, response_id=None)
         elif older and summary.clip and clippable(entry, summary.turn):
-            entry = attrs.evolve(entry, text=clip(entry.text, summary.clip))  # type: ignore[misc]
+            entry = attrs.evolve(entry, text=clip(entry.text, summary.clip))  # type: ignore[arg-type]
         kept.append(entry)
     return kept
 

@@ -22,6 +22,7 @@ class _Call:
     name: str = ""
     arguments: list[str] = attrs.Factory(list)
     opaque: Json = attrs.Factory(dict)
+    echo: bool = False  # it may be just the name of the call before it, said again
 
     def is_whole(self) -> bool:
         closed = bool(self.arguments) and self.arguments[-1].rstrip().endswith("}")
@@ -106,12 +107,15 @@ class ChatDecoder(Decoder):
         if call is None:
             if not (id or name or arguments):
                 return
-            self._calls.append(call := _Call(id))
+            echo = not id and (before := self._by_index.get(index)) and before.name == name
+            self._calls.append(call := _Call(id, echo=bool(echo)))
         self._by_index[index] = self._by_id[id] = call
         call.id = call.id or id
         if not call.name.startswith(name):  # a name may come repeated, growing, or in pieces
             call.name = name if name.startswith(call.name) else call.name + name
-        if arguments.lstrip().startswith("{") and "".join(call.arguments) in (arguments, "{}"):
+        # The count comes first, or long arguments would be joined once for each object in them.
+        opens = arguments.lstrip().startswith("{") and len(call.arguments) <= len(arguments)
+        if opens and "".join(call.arguments) in (arguments, "{}"):
             # A placeholder, or the whole again. An opening brace twice is neither.
             call.arguments = [] if call.is_whole() else call.arguments
         if arguments and not (arguments == "{}" and call.is_whole()):
@@ -124,11 +128,14 @@ class ChatDecoder(Decoder):
         call = self._by_index.get(index) if index else latest
         if call is None:
             # Under a new index, only a nameless piece can be the rest of an earlier call.
-            return None if name or not id else self._by_id.get(id)
+            if name or id:
+                return None if name else self._by_id.get(id)
+            return latest if latest and latest.arguments and not latest.is_whole() else None
         if id and call.id and id != call.id:
             return self._by_id.get(id) or (None if name else call)
         if name and call.name and call.is_whole():
-            repeated = name == call.name and arguments in ("", "".join(call.arguments))
+            same = arguments == "".join(call.arguments) if arguments else bool(id)
+            repeated = name == call.name and same
             return call if repeated or (id and call.arguments == ["{}"]) else None
         return call
 
@@ -136,11 +143,11 @@ class ChatDecoder(Decoder):
         parts: list[Part] = []
         heart, text = storable("".join(self._heart)), storable("".join(self._text))
         if heart or self._details:
-            opaque: Json = known({"reasoning_details": self._details})
+            opaque: Json = {"reasoning_details": self._details} if self._details else {}
             if self._heart_key:
                 opaque[self._heart_key] = heart
             parts.append(Thought(heart=heart, opaque=opaque))
         if text.strip():
             parts.append(Words(text))
-        parts += [Call(c.id, c.name, "".join(c.arguments), opaque=c.opaque) for c in self._calls]
-        return parts
+        calls = [call for call in self._calls if call.arguments or not call.echo]
+        return parts + [Call(c.id, c.name, "".join(c.arguments), opaque=c.opaque) for c in calls]

@@ -139,7 +139,9 @@ class Decoder(abc.ABC):
         elif data.startswith(("{", "[")):
             try:
                 for event in loose.tables(loose.parse(data)):
-                    if event.get("error") or event.get("object") == "error":
+                    failed = event.get("error") or event.get("object") == "error"
+                    # Such as response.mcp_call.failed, which tells of one item only.
+                    if failed and loose.label(event.get("type")).count(".") < 2:
                         raise faults.classify(None, event)
                     self._event(name, event)
             except (ValueError, RecursionError):

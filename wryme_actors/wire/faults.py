@@ -3,6 +3,7 @@
 import enum
 import html
 import re
+import string
 from collections.abc import Callable
 
 import attrs
@@ -53,6 +54,11 @@ _OVERFLOW = _says(
     r"|(input|prompt).{0,40}exceed|too many (input )?tokens|token limit|tokens.{0,40}must be <="
     r"|reduce the length"
 )
+# These also "exceed" or are "too long", but a shorter conversation would not help.
+_NOT_OVERFLOW = _says(
+    r"deadline|time.?out|timed.out|t(ook|aking|akes) too long|(id|name)\W+string too"
+)
+_PASSING = _says(r"server.error|internal.error|overloaded|unavailable")
 _LASTING = _says(r"invalid|not.?found|auth|permission|forbidden|bad.?request|filter|policy|support")
 _REFUSES = (
     r"support|not (allowed|permitted|enabled|available|implemented|accepted)|unknown|unrecogni"
@@ -75,7 +81,7 @@ _REMEDIES: tuple[tuple[Callable[[str], bool], tuple[Remedy, ...]], ...] = (
     (_says(r"encrypted|\brs_|type .?reasoning", r"verif|decrypt|not found|without|invalid"),
      (Stale.REASONING,)),
     (
-        _says(r"reasoning_(content|details)|encrypted|(messages|input)\W.*reasoning|reasoning item"),
+        _says(r"reasoning(_content|_details| item)|encrypted|(messages|input)\W.*reasoning"),
         (Quirk.NO_REASONING_REPLAY,),
     ),
     (_says(r"reasoning.summar", _REFUSES), (Quirk.NO_REASONING_SUMMARY,)),
@@ -84,7 +90,8 @@ _REMEDIES: tuple[tuple[Callable[[str], bool], tuple[Remedy, ...]], ...] = (
     (_says(r"tool.choice", _REFUSES), (Quirk.NO_TOOL_CHOICE,)),
     (
         # Not "tools[2]" or "tools.2": one faulty tool is the user's to mend.
-        _says(r"(?<!hosted )\b(tools\b(?!\[|\.\d)|tool.(use|call(ing|s))|function.calling|tool choice)",
+        _says(r"(?<!hosted )\b(tools\b(?!\[|\.\d)|tool.(use|call(ing|s))|function.calling"
+              r"|tool choice)",
               r"support|not enabled|requires --|unknown (field|param)|unrecogni|extra.input"),
         (Quirk.NO_TOOLS,),
     ),
@@ -99,6 +106,7 @@ _ADVICE = {
     405: "check the shop's url and protocol",
 }
 _LONGEST_CAUSE = 2_000
+_KEY_CHARACTERS = string.ascii_letters + string.digits + string.punctuation
 
 
 def from_body(status: int | None, body: str) -> Fault:
@@ -114,8 +122,9 @@ def classify(status: int | None, error: object) -> Fault:
     """Classify an error. Inside a stream there is no status, unless the error names one."""
     message, codes = _unwrap(error)
     # Cut between words, so that the first half of an echoed key cannot slip past redaction.
-    cause = " ".join(storable(message).split()) + " "
-    cause = cause[:_LONGEST_CAUSE].rpartition(" ")[0] or "no reason was given"
+    cause = " ".join(storable(message).split()) or "no reason was given"
+    if len(cause) > _LONGEST_CAUSE:
+        cause = cause[:_LONGEST_CAUSE].rstrip(_KEY_CHARACTERS).rstrip() + "…"
     text = " ".join([cause, *codes]).lower()
     code = status or next((int(code) for code in codes if re.fullmatch(r"[45]\d\d", code)), 0)
 
@@ -123,10 +132,12 @@ def classify(status: int | None, error: object) -> Fault:
         return Fault(cause, "add credit or raise the account's quota", status)
     if code == 429 or _RATE(text):
         return Fault(cause, "try later, or lower the shop's max_streams", status, passing=True)
-    if code == 413 or _OVERFLOW(text):
+    if code == 413 or (code != 401 and _OVERFLOW(text) and not _NOT_OVERFLOW(text)):
         advice = "shorten the input, or set the station's context"
         return Fault(cause, advice, status, overflow=True)
-    passing = code in (408, 425) or (code >= 500 and code != 501) or not (code or _LASTING(text))
+    passing = code in (408, 425) or (code >= 500 and code != 501)
+    if not code:
+        passing = _PASSING(" ".join(codes).lower()) or not _LASTING(text)
     advice = "try later" if passing else "check the station's settings"
     if 300 <= code < 400:
         advice = "set the shop's url to the address that it redirects to"
@@ -135,7 +146,7 @@ def classify(status: int | None, error: object) -> Fault:
         # The response id is only a cache, so any refusal is worth one try without it.
         expired = re.search(r"not.found|expired|no longer|exist|no tool", text) or code == 404
         remedies.append(Stale.CHAIN if expired or "previous" not in text else Quirk.NO_WARM)
-    useful = () if code in (401, 403, 502, 503, 504) else tuple(remedies)
+    useful = () if code in (401, 403, 502, 503, 504) else tuple(dict.fromkeys(remedies))
     return Fault(cause, _ADVICE.get(code, advice), status, passing, remedies=useful)
 
 

@@ -51,7 +51,7 @@ def source(value: object) -> str:
 
 def whole_number(value: object) -> int:
     try:
-        return min(max(0, int(value)), 2**31)  # type: ignore[call-overload,no-any-return]
+        return min(max(0, int(value)), 2**31)  # type: ignore[call-overload]
     except (TypeError, ValueError):
         return 0
 

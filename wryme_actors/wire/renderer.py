@@ -13,6 +13,7 @@ from wryme_actors.config.shop import Quirk
 from wryme_actors.history import trim
 from wryme_actors.history.entries import Entry
 from wryme_actors.history.replay import Replay, Spoke
+from wryme_actors.history.text import storable
 from wryme_actors.history.transcript import Transcript
 from wryme_actors.wire.chat import Chat
 from wryme_actors.wire.decoder import Expected
@@ -66,7 +67,9 @@ class Renderer:
         chain = encoded.chain if warm and Stale.CHAIN not in remedies else None
         previous, covered = chain or (None, 0)
 
-        head, first = dialect.head(attrs.evolve(request, warm=warm))
+        head, first = dialect.head(
+            attrs.evolve(request, warm=warm, system=storable(request.system))
+        )
         head = _merged(
             {"model": request.origin.model, "stream": True, **head}, request.station.extra
         )

@@ -112,7 +112,8 @@ class ResponsesDecoder(Decoder):
             index = loose.label(event.get("output_index"))
             item = self._by_index.get((type, index))
             if item is None and (latest := self._latest.get(type)):
-                named = any(ids) and (latest.label("id") or latest.label("call_id"))
+                keys = zip(ids, ("id", "call_id"), strict=False)
+                named = any(id and latest.label(key) for id, key in keys)
                 alias = any(self._by_id.get((type, id)) is latest for id in ids)
                 item = latest if alias or not (named or (index and self._by_index)) else None
             if item is None or (item.done and (any(ids) or not whole)):
@@ -223,6 +224,7 @@ _HANDLERS: dict[str, Callable[[ResponsesDecoder, str, Json], None]] = {
     "response.failed": ResponsesDecoder._terminal,
     "whole": ResponsesDecoder._terminal,
     "error": ResponsesDecoder._error,
+    "response.error": ResponsesDecoder._error,
 }
 HANDLED = frozenset({*_DELTAS, *_DONES, *_HANDLERS})
 

@@ -1,9 +1,9 @@
-"""One output item of a response, pieced together from deltas, `done` events and the final output."""
+"""An output item, pieced together from deltas, `done` events and the final output."""
 
 import attrs
 
 from wryme_actors.history.entries import Call, Hosted, Part, Thought, Words
-from wryme_actors.history.text import mint_id, storable
+from wryme_actors.history.text import mint_id, storable, wire_name
 from wryme_actors.wire import faults, loose
 from wryme_actors.wire.loose import Json
 
@@ -116,13 +116,17 @@ class Item:
         id, name = self.label("call_id") or self.label("id") or mint_id(), self.label("name")
         arguments, whole = loose.arguments(text)
         wire_id = id if len(id) <= 64 else mint_id()
-        call = {"call_id": wire_id, "name": name, "arguments": arguments if whole else "{}"}
+        call = {
+            "call_id": wire_id,
+            "name": wire_name(name),
+            "arguments": arguments if whole else "{}",
+        }
         items = (
             {"type": "function_call", **call},
             {"type": "function_call_output", "call_id": wire_id, "output": said or "(no output)"},
         )
         ok = self.label("status") != "failed"
-        return Hosted(id, name, arguments, said, ok, items if 0 < len(name) <= 64 else ())
+        return Hosted(id, name, arguments, said, ok, items)
 
     def _hosted(self, text: str) -> Hosted:
         fields = self.fields | ({"arguments": text or "{}"} if self.type == "mcp_call" else {})

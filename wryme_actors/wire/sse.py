@@ -14,7 +14,7 @@ class Framer:
         self._after_cr = False
         self._first_line = True
         self._name = b""
-        self._data: list[bytes] = []
+        self._data = bytearray()
         self._size = 0
 
     def feed(self, chunk: bytes) -> Iterator[tuple[bytes, bytes]]:
@@ -22,14 +22,14 @@ class Framer:
         for line in self._lines(chunk):
             if not line:
                 if self._data:
-                    yield self._name, b"\n".join(self._data)
-                self._name, self._data, self._size = b"", [], 0
+                    yield self._name, bytes(self._data[:-1])
+                self._name, self._data, self._size = b"", bytearray(), 0
                 continue
             if self._size + len(line) > self._most:
                 raise self._too_big()
             field, _, value = line.partition(b":")
             if field == b"data":
-                self._data.append(value.removeprefix(b" "))
+                self._data += value.removeprefix(b" ") + b"\n"
                 self._size += len(line)
             elif field == b"event":
                 self._name = value.removeprefix(b" ")

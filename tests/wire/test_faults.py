@@ -1,0 +1,165 @@
+import json
+
+import pytest
+
+from wryme_actors.config.shop import Quirk
+from wryme_actors.wire.faults import Stale, from_body
+
+
+def fault(status, message, **fields):
+    return from_body(status, json.dumps({"error": {"message": message, **fields}}))
+
+
+@pytest.mark.parametrize("status", [408, 429, 500, 502, 503, 504, 529])
+def test_timeouts_rate_limits_and_server_errors_pass(status):
+    assert fault(status, "Sorry.").passing
+
+
+@pytest.mark.parametrize("status", [301, 400, 401, 402, 403, 404, 413, 422, 501])
+def test_other_statuses_do_not_pass(status):
+    assert not fault(status, "Sorry.").passing
+
+
+@pytest.mark.parametrize(
+    ("fields", "passing"),
+    [
+        ({"type": "server_error"}, True),
+        ({"type": "overloaded_error"}, True),
+        ({"code": 503}, True),
+        ({"code": "401"}, False),
+        ({"type": "invalid_request_error"}, False),
+    ],
+)
+def test_inside_a_stream_the_code_or_type_stands_for_the_status(fields, passing):
+    assert fault(None, "It broke. Contact support if it persists.", **fields).passing == passing
+
+
+@pytest.mark.parametrize("status", [429, None])
+def test_an_empty_account_is_a_429_that_will_not_pass(status):
+    found = fault(status, "You exceeded your current quota.", code="insufficient_quota")
+    assert (found.passing, found.remedies) == (False, ())
+
+
+@pytest.mark.parametrize("status", [400, 500, None])
+@pytest.mark.parametrize(
+    "message",
+    [
+        "context_length_exceeded",
+        "This model's maximum context length is 8192 tokens.",
+        "prompt is too long: 210000 tokens > 200000 maximum",
+        "exceed_context_size_error",
+        "Your input exceeds the context window of this model.",
+        "The input token count (1200000) exceeds the maximum number of tokens allowed.",
+        "Input is too long for requested model.",
+        "This model's maximum prompt length is 131072 but the request contains 140000 tokens.",
+        "Please reduce the length of the messages or completion.",
+        "Context size has been exceeded.",
+    ],
+)
+def test_overflow_is_known_in_its_many_spellings(status, message):
+    found = fault(status, message)
+    assert (found.overflow, found.passing) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("status", "message"),
+    [
+        (429, "Too many tokens, please wait before trying again."),
+        (413, "Request too large for model on tokens per minute (TPM): Limit 6000"),
+        (None, "Rate limit reached: the prompt would exceed your token limit"),
+    ],
+)
+def test_a_rate_limit_that_speaks_of_tokens_is_no_overflow(status, message):
+    found = fault(status, message)
+    assert (found.overflow, found.passing) == (False, True)
+
+
+@pytest.mark.parametrize(
+    ("status", "message"),
+    [
+        (500, "context deadline exceeded"),
+        (504, "The request took too long."),
+        (None, "Prompt processing exceeded the timeout"),
+        (400, "Invalid 'input[3].id': string too long."),
+        (400, "Invalid 'messages[1].name': string too long."),
+        (401, "This key's token limit was revoked."),
+    ],
+)
+def test_what_is_too_slow_or_a_field_too_long_is_no_overflow(status, message):
+    assert not fault(status, message).overflow
+
+
+@pytest.mark.parametrize(
+    ("message", "remedy"),
+    [
+        ("llama.cpp does not support 'previous_response_id'.", Quirk.NO_WARM),
+        ("Previous response with id 'resp_1' not found.", Stale.CHAIN),
+        ("smol does not support tools", Quirk.NO_TOOLS),
+        ("No endpoints found that support tool use.", Quirk.NO_TOOLS),
+        ("tools param requires --jinja flag", Quirk.NO_TOOLS),
+        ("tool_choice 'none' is not supported", Quirk.NO_TOOL_CHOICE),
+        ('"smol" does not support thinking', Quirk.NO_REASONING),
+        ("Unsupported parameter: 'reasoning.effort'", Quirk.NO_REASONING),
+        ("Unrecognized request argument supplied: reasoning_effort", Quirk.NO_REASONING),
+        (
+            "Your organization must be verified to generate reasoning summaries.",
+            Quirk.NO_REASONING_SUMMARY,
+        ),
+        ("'messages.2': property 'reasoning_content' is unsupported", Quirk.NO_REASONING_REPLAY),
+        ("The encrypted content for item rs_1 could not be verified.", Stale.REASONING),
+        (
+            "Missing `reasoning_content` field in the assistant message",
+            Quirk.NEEDS_REASONING_CONTENT,
+        ),
+        ("Function call is missing a thought_signature", Quirk.NO_INBOX_CALLS),
+        ("Unsupported value: 'temperature' does not support 0.2", Quirk.NO_TEMPERATURE),
+        (
+            "'max_tokens' is not supported. Use 'max_completion_tokens'.",
+            Quirk.MAX_COMPLETION_TOKENS,
+        ),
+        ("Unknown parameter: 'stream_options'.", Quirk.NO_STREAM_OPTIONS),
+        ("Conversation roles must alternate user/assistant", Quirk.STRICT_ALTERNATION),
+        ("Unexpected role 'user' after role 'tool'", Quirk.STRICT_ALTERNATION),
+        ("response_format json_schema is not supported", Quirk.NO_SCHEMA),
+        ("image input is not supported", Quirk.NO_IMAGES),
+        ("Error while downloading the image", Stale.IMAGES),
+    ],
+)
+def test_a_refused_feature_names_its_remedy_first_and_once(message, remedy):
+    remedies = fault(400, message).remedies
+    assert (remedies[0], remedies.count(remedy)) == (remedy, 1)
+
+
+@pytest.mark.parametrize(
+    "message", ["Invalid 'tools[2].name': unsupported", "Hosted tools are not supported", "Bad."]
+)
+def test_no_feature_is_dropped_for_a_mistake_of_the_users(message):
+    assert fault(400, message).remedies == (Stale.CHAIN,)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "It broke & fell",
+        "<html><style>b {}</style><body><b>It broke</b>\n&amp; fell</body></html>",
+        '[{"error": {"code": 400, "message": "It broke & fell"}}]',
+        '{"detail": [{"msg": "It broke & fell"}]}',
+        '{"error": {"metadata": {"raw": "It broke & fell"}}}',
+        '"It broke & fell"',
+    ],
+)
+def test_the_cause_is_found_in_a_body_of_any_shape(body):
+    assert from_body(400, body).cause == "It broke & fell"
+
+
+def test_the_message_has_the_status_the_cause_and_what_to_do():
+    assert str(fault(401, "Who?")) == "HTTP 401: Who? (check the shop's key)"
+    assert str(from_body(503, "")) == "HTTP 503: no reason was given (try later)"
+
+
+def test_a_long_cause_is_never_cut_inside_a_word_that_may_be_a_key():
+    assert "sk-" not in from_body(400, "a " * 995 + "sk-0123456789abcdef").cause
+
+
+def test_a_long_cause_without_spaces_is_not_called_no_reason():
+    assert "no reason" not in from_body(400, "長" * 3000).cause
