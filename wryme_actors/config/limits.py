@@ -16,6 +16,7 @@ class Limits:
     image_bytes: int = 32 * _MIB
     note_chars: int = 4_000
     waiting: int = 10_000
+    intake_bytes: int = 8 * _MIB
 
     # Requests
     retries: int = 4
@@ -48,6 +49,7 @@ class Limits:
     longest_wake_backoff: float = 3_600.0
     restarts: int = 5
     restart_period: float = 30.0
+    lease: float = 3.0
 
     # Memory
     awake: int = 10_000
@@ -59,6 +61,8 @@ class Limits:
     open_pages: int = 8
     page_chars: int = 8_000
     thread_chars: int = 12_000
+    summary_input_bytes: int = 200_000
+    summary_chars: int = 8_000
 
     # Budgets, in input and output tokens together
     turn_tokens: int | None = None

@@ -1,0 +1,84 @@
+"""A page, the words in which the model sees it, and the rule for the prod."""
+
+import datetime
+import unicodedata
+from collections.abc import Iterable, Sequence
+
+import attrs
+
+from wryme_actors.errors import Refused
+from wryme_actors.history.entries import Entry, Message, Step
+from wryme_actors.history.text import storable
+
+LISTS = ("tags", "people", "facts", "plans", "open")
+PROD = (
+    "Part of this conversation is not in the book yet. If any of it is worth remembering, call"
+    " the book tool with the action deem and a topic, then carry on. Do not mention this reminder."
+)
+_LONGEST_TOPIC = 200
+
+
+def _topic(topic: str) -> str:
+    topic = " ".join(storable(topic).split())
+    if not 0 < len(topic) <= _LONGEST_TOPIC:
+        raise Refused(f"a page needs a topic, of at most {_LONGEST_TOPIC} characters")
+    return topic
+
+
+def _lines(given: Iterable[str]) -> tuple[str, ...]:
+    lines = [given] if isinstance(given, str) else given
+    return tuple(filter(None, (" ".join(storable(line).split()) for line in lines)))
+
+
+@attrs.frozen
+class Page:
+    """One topic in a circle's book. The store sets `inked` whenever the page is written."""
+
+    topic: str = attrs.field(converter=_topic)
+    tags: tuple[str, ...] = attrs.field(default=(), converter=_lines, kw_only=True)
+    people: tuple[str, ...] = attrs.field(default=(), converter=_lines, kw_only=True)
+    facts: tuple[str, ...] = attrs.field(default=(), converter=_lines, kw_only=True)
+    plans: tuple[str, ...] = attrs.field(default=(), converter=_lines, kw_only=True)
+    open: tuple[str, ...] = attrs.field(default=(), converter=_lines, kw_only=True)
+    inked: datetime.datetime | None = attrs.field(default=None, kw_only=True)
+
+
+def lists(page: Page) -> dict[str, tuple[str, ...]]:
+    return {name: lines for name in LISTS if (lines := getattr(page, name))}
+
+
+def folded(topic: str) -> str:
+    """Topics that fold to the same text are one page."""
+    return unicodedata.normalize("NFKC", _topic(topic)).casefold()
+
+
+def contents(page: Page) -> str:
+    return "\n".join(f"{name.title()}: {'; '.join(lines)}" for name, lines in lists(page).items())
+
+
+def preamble(prompt: str | None, pages: Sequence[Page], prod: bool) -> str:
+    """The system prompt. A page shows a time and not an age, so that it stays the same."""
+    shown = [
+        f"Open page of your book: {page.topic}\n"
+        f"Last inked: {page.inked.astimezone():%Y-%m-%d %H:%M}\n{contents(page)}".rstrip()
+        for page in pages
+        if page.inked
+    ]
+    return "\n\n".join(filter(None, [storable(prompt or ""), *shown, PROD if prod else ""]))
+
+
+def age(page: Page, now: float) -> str:
+    seconds = now - page.inked.timestamp() if page.inked else 0
+    units = (("d", 86_400), ("h", 3_600), ("m", 60))
+    spans = (f"{seconds // size:.0f}{unit} ago" for unit, size in units if seconds >= size)
+    return next(spans, "just now")
+
+
+def row_text(entry: Entry) -> str:
+    """The book's rows are what the user and the assistant said."""
+    said = isinstance(entry, Message) or (isinstance(entry, Step) and entry.outcome != "failed")
+    return entry.text if said else ""
+
+
+def wants_prod(unfiled_rows: int, unfiled_bytes: int, quiet_rows: int) -> bool:
+    return unfiled_rows >= 5 and unfiled_bytes >= 1_600 and quiet_rows >= 5

@@ -1,0 +1,153 @@
+"""What a database must provide, and how a batch of operations becomes one transaction."""
+
+import abc
+import operator
+from collections.abc import Callable, Collection, Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from wryme_actors.config.limits import Limits
+from wryme_actors.errors import StoreError, WindowGone, WrymeError
+from wryme_actors.history.events import Event
+from wryme_actors.store.row import COLUMNS, SELECT, Row
+from wryme_actors.store.signals import Announced, Signal
+
+_values = operator.attrgetter(*COLUMNS)
+
+
+class Unreachable(StoreError):
+    """The database cannot be reached just now, so no operation is worth trying alone."""
+
+
+class Damaged(StoreError):
+    """The database is corrupt. Writing on could make it worse, so the supervisor stops."""
+
+
+class Lost(WrymeError):
+    """This node no longer runs the window."""
+
+
+class Database(abc.ABC):
+    """One connection, used by one thread at a time."""
+
+    shared = False  # whether other nodes may be using it
+    for_update = ""  # what a SELECT needs, to lock its rows
+    identity = ""  # the same at every start, and free of passwords
+
+    @abc.abstractmethod
+    def execute(self, sql: str, values: Sequence[object] = ()) -> list[Any]:
+        """Run one statement, which has `?` for each value, and return its rows."""
+
+    @abc.abstractmethod
+    def transaction(self, signals: list[Signal]) -> AbstractContextManager[float]:
+        """Yield the time, then commit. The database's own faults come out as `StoreError`.
+
+        A shared database sends `signals` to the other nodes, and puts theirs in front.
+        """
+
+    @abc.abstractmethod
+    def index(self, span: int, tokens: Collection[str]) -> None:
+        """Add a span to the full-text index, which is the table `search`, keyed by `rowid`."""
+
+    @abc.abstractmethod
+    def matching(self, terms: Sequence[str]) -> tuple[str, str]:
+        """A condition on `search`, and its one value: all of the terms, with `*` for a prefix."""
+
+    @abc.abstractmethod
+    def backup(self, target: Path) -> None:
+        """Copy the store to a new file. This alone may run beside a transaction."""
+
+    @abc.abstractmethod
+    def close(self) -> None: ...
+
+
+class Tx:
+    def __init__(self, database: Database, limits: Limits, node: int) -> None:
+        self.database = database
+        self.limits = limits
+        self.node = node
+        self.now = 0.0
+        self.signals: list[Signal] = []
+        self._rows: dict[int, tuple[Row, tuple[object, ...]]] = {}
+
+    def run(self, sql: str, *values: object) -> list[Any]:
+        return self.database.execute(sql, values)
+
+    def value(self, sql: str, *values: object) -> Any:
+        rows = self.database.execute(sql, values)
+        return rows[0][0] if rows else None
+
+    def announce(self, row: Row, event: Event) -> None:
+        self.signals.append(Announced(row.id, event))
+
+    def lock(self, wins: Collection[int]) -> None:
+        """Load windows for changing. All nodes go in the same order, so they do not deadlock."""
+        wanted = sorted(set(wins) - self._rows.keys())
+        for at in range(0, len(wanted), 500):
+            some = wanted[at : at + 500]
+            sql = f"{SELECT} WHERE id IN ({', '.join('?' * len(some))}) ORDER BY id"
+            for found in self.run(sql + self.database.for_update, *some):
+                self._rows[found[0]] = Row(*found), tuple(found)
+
+    def window(self, win: int) -> Row:
+        if win not in self._rows:
+            self.lock([win])
+        if win not in self._rows:
+            raise WindowGone("the window was deleted")
+        return self._rows[win][0]
+
+    def forget(self, row: Row) -> None:
+        del self._rows[row.id]
+
+    def fence(self, row: Row) -> None:
+        if row.owner != self.node:
+            raise Lost(f"window {row.name!r} has moved to another node")
+
+    def save(self) -> None:
+        """Write the changed rows. Call this before a query that reads `windows` itself."""
+        for win, (row, saved) in self._rows.items():
+            if (values := _values(row)) != saved:
+                changed = {
+                    c: new for c, new, old in zip(COLUMNS, values, saved, strict=True) if new != old
+                }
+                sets = ", ".join(f"{column} = ?" for column in changed)
+                self.run(f"UPDATE windows SET {sets} WHERE id = ?", *changed.values(), win)
+                self._rows[win] = row, values
+
+
+@attrs.define(eq=False)
+class Operation:
+    """A function to run, the window that it changes, and afterwards what came of it."""
+
+    run: Callable[[Tx], Any]
+    win: int | None = None
+    result: Any = None
+    error: Exception | None = None
+
+
+def commit(begin: Callable[[], Tx], batch: Sequence[Operation]) -> list[Signal]:
+    """Run a batch in one transaction, or one by one if any of it spoils the transaction."""
+    tx = begin()
+    try:
+        with tx.database.transaction(tx.signals) as tx.now:
+            tx.lock([operation.win for operation in batch if operation.win is not None])
+            for operation in batch:
+                try:
+                    operation.result, operation.error = operation.run(tx), None
+                except StoreError:
+                    raise
+                except WrymeError as refusal:
+                    operation.error = refusal
+            tx.save()
+    except Damaged:
+        raise
+    except Exception as error:
+        if len(batch) > 1 and not isinstance(error, Unreachable):
+            return [signal for operation in batch for signal in commit(begin, [operation])]
+        for operation in batch:
+            operation.error = StoreError(*error.args) if isinstance(error, StoreError) else error
+        return []
+    return tx.signals

@@ -1,0 +1,44 @@
+"""A window's history: append-only, and counted for the budgets and the book as it grows."""
+
+from collections.abc import Iterable
+
+import attrs
+
+from wryme_actors.book.pages import row_text
+from wryme_actors.history.entries import Entry, Step, Summary
+from wryme_actors.history.events import Stored
+from wryme_actors.store import codec, usage
+from wryme_actors.store.database import Tx
+from wryme_actors.store.row import Row
+
+
+def append(tx: Tx, row: Row, entries: Iterable[Entry]) -> list[Entry]:
+    """Store entries in the latest turn, and return them stamped."""
+    stamped = [attrs.evolve(entry, turn=row.turns, at=tx.now) for entry in entries]
+    for entry in stamped:
+        tx.run("INSERT INTO entries VALUES (?, ?, ?)", row.id, row.length, codec.encode(entry))
+        tx.announce(row, Stored(row.name, row.turns, row.length, entry))
+        row.length += 1
+        if isinstance(entry, Step | Summary):
+            usage.count(tx, row, entry.usage)
+        if isinstance(entry, Summary):
+            row.start = entry.start
+        if text := row_text(entry):
+            row.unfiled_rows += 1
+            row.quiet_rows += 1
+            row.unfiled_bytes += len(text.encode())
+    return stamped
+
+
+def bodies(tx: Tx, win: int, start: int, stop: int) -> list[str]:
+    """Entries as stored. Decoding them is left to the caller, outside the transaction."""
+    if start >= stop:
+        return []
+    sql = "SELECT body FROM entries WHERE win = ? AND position >= ? AND position < ?"
+    return [body for (body,) in tx.run(sql + " ORDER BY position", win, start, stop)]
+
+
+def history(tx: Tx, row: Row, start: int, limit: int | None) -> list[str]:
+    start = max(0, start + row.length) if start < 0 else start
+    stop = row.length if limit is None else min(row.length, start + limit)
+    return bodies(tx, row.id, start, stop)

@@ -1,0 +1,82 @@
+"""Ended turns, and each named feed's place among them.
+
+Nodes commit in any order, so a turn's id cannot be a cursor: a lower one may yet appear. Turns get
+their `place` when a feed first reads them, under a lock that ending a turn never needs.
+"""
+
+import json
+from typing import Any
+
+import attrs
+
+from wryme_actors.history.entries import Usage
+from wryme_actors.history.events import Reply, Status
+from wryme_actors.store.database import Tx
+from wryme_actors.store.row import Row, digest
+from wryme_actors.store.usage import TOKENS
+
+_COLUMNS = f"turn, status, text, error, {', '.join(TOKENS)}"
+_SELECT = (
+    f"SELECT place, turns.id, name_json, {_COLUMNS} FROM turns JOIN windows ON windows.id = win"
+)
+_ADVANCE = (
+    "INSERT INTO feeds VALUES (?, ?) ON CONFLICT (digest) DO UPDATE SET place = excluded.place"
+    " WHERE feeds.place < excluded.place"
+)
+_LAST_PLACE = ""  # a row of `feeds` that no name's digest can be
+
+
+def add(tx: Tx, row: Row, status: Status, text: str, error: str | None, usage: Usage) -> Reply:
+    id = tx.value(
+        f"INSERT INTO turns (win, {_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
+        *(row.id, row.turns, status.value, text, error, *attrs.astuple(usage)),
+    )
+    return Reply(
+        id=id, window=row.name, turn=row.turns, status=status, text=text, error=error, usage=usage
+    )
+
+
+def reply(tx: Tx, row: Row, turn: int) -> Reply:
+    return _reply(*tx.run(f"{_SELECT} WHERE win = ? AND turn = ?", row.id, turn)[0][1:])
+
+
+def read(tx: Tx, name: str, after: int, most: int) -> list[tuple[int, Reply]]:
+    """Replies with their places, from past both `after` and what the feed has acknowledged."""
+    _place(tx, most)
+    after = max(after, tx.value("SELECT place FROM feeds WHERE digest = ?", digest(name)) or 0)
+    rows = tx.run(f"{_SELECT} WHERE place > ? ORDER BY place LIMIT ?", after, most)
+    return [(place, _reply(*rest)) for place, *rest in rows]
+
+
+def acknowledge(tx: Tx, name: str, id: int) -> None:
+    if 0 < id < 2**63 and (place := tx.value("SELECT place FROM turns WHERE id = ?", id)):
+        tx.run(_ADVANCE, digest(name), place)
+
+
+def _place(tx: Tx, most: int) -> None:
+    unplaced = "SELECT id FROM turns WHERE place IS NULL ORDER BY id LIMIT ?"
+    if not tx.run(unplaced, 1):
+        return
+    last = tx.value(
+        "INSERT INTO feeds VALUES (?, 0)"
+        " ON CONFLICT (digest) DO UPDATE SET place = feeds.place RETURNING place",
+        _LAST_PLACE,
+    )
+    for (id,) in tx.run(unplaced, most):  # read again, now that the lock is ours
+        last += 1
+        tx.run("UPDATE turns SET place = ? WHERE id = ?", last, id)
+    tx.run(_ADVANCE, _LAST_PLACE, last)
+
+
+def _reply(
+    id: int, name: str, turn: int, status: str, text: str, error: Any, *tokens: int
+) -> Reply:
+    return Reply(
+        id=id,
+        window=json.loads(name),
+        turn=turn,
+        status=Status(status),
+        text=text,
+        error=error,
+        usage=Usage(*tokens),
+    )

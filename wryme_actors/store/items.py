@@ -1,0 +1,208 @@
+"""The queue: messages, deliveries and timers, from their acceptance until they enter history."""
+
+import datetime
+from typing import Literal
+
+import attrs
+
+from wryme_actors.errors import Refused
+from wryme_actors.history.entries import Delivery, Entry, Message
+from wryme_actors.history.events import Notice
+from wryme_actors.history.text import mint_id
+from wryme_actors.store import codec
+from wryme_actors.store.database import Tx
+from wryme_actors.store.row import SELECT, Row, digest
+from wryme_actors.store.signals import Changed, Due, TurnCancelled
+from wryme_actors.store.when import When
+
+Busy = Literal["wait", "steer", "interrupt"]
+NOW = When()
+
+
+@attrs.frozen
+class Pending:
+    """Something that has yet to enter history. `due` is set for a timer."""
+
+    id: int
+    source: str  # "message", or a delivery's source
+    sender: str | None
+    text: str
+    wake: bool
+    due: datetime.datetime | None
+    cron: str | None
+
+
+def say(tx: Tx, row: Row, message: Message, key: str | None, busy: Busy) -> int:
+    """Accept a message, and return the number of the turn that will answer it."""
+    if (first := _repeated(tx, row, "say", key)) is not None:
+        return first
+    check_room(tx, row)
+    turn = max(row.next_turn, row.turns + 1)
+    if message.schema is not None:  # its answer has a shape, so it shares its turn with no other
+        turn += holds_message(tx, row, turn, since=turn)
+        row.next_turn = turn + 1
+    elif busy == "steer" and row.running and row.cancelled < row.turns:
+        turn = row.turns
+    elif turn <= row.cancelled:  # that turn has not begun, and is already cancelled
+        turn = row.next_turn = row.cancelled + 1
+    _insert(tx, row, message, turn=turn)
+    _remember(tx, row, "say", key, turn)
+    if busy == "interrupt" and row.running:
+        cancel(tx, row)
+    return turn
+
+
+def deliver(
+    tx: Tx, row: Row, delivery: Delivery, key: str | None, wake: bool, when: When = NOW
+) -> int:
+    if (first := _repeated(tx, row, "deliver", key)) is not None:
+        return first
+    check_room(tx, row)
+    item = _insert(tx, row, delivery, wake=wake, when=when)
+    _remember(tx, row, "deliver", key, item)
+    return item
+
+
+def pass_on(tx: Tx, row: Row, delivery: Delivery, hops: int) -> bool:
+    """Queue a note or a job's result, and return whether its chain may still wake a window."""
+    wake = hops <= tx.limits.chain
+    _insert(tx, row, delivery, wake=wake, hops=hops)
+    if not wake:
+        text = (
+            f"a {delivery.source} is stored but wakes nobody: notes and jobs have woken"
+            f" {tx.limits.chain} turns in a row (Limits.chain)"
+        )
+        tx.announce(row, Notice(row.name, row.turns, text))
+    return wake
+
+
+def check_room(tx: Tx, row: Row) -> None:
+    if row.backlog >= tx.limits.waiting:
+        raise Refused(f"{row.backlog} items already wait for window {row.name!r} (Limits.waiting)")
+
+
+def cancel(tx: Tx, row: Row) -> int | None:
+    """Tell the running turn to stop, or the one about to begin, and return its number."""
+    turn = row.turns if row.running else row.turns + 1
+    if not (row.running or holds_message(tx, row, turn)):
+        return None
+    row.cancelled = turn
+    tx.signals.append(TurnCancelled(row.id, turn))
+    return turn
+
+
+def holds_message(tx: Tx, row: Row, turn: int, since: int = 0) -> bool:
+    sql = "SELECT 1 FROM items WHERE win = ? AND turn BETWEEN ? AND ? LIMIT 1"
+    return bool(row.backlog and tx.value(sql, row.id, since, turn))
+
+
+def take(tx: Tx, row: Row, room: float, *, deliveries: bool = True) -> list[Entry]:
+    """Remove what is ready for the running turn. The caller must append it, in this transaction."""
+    if not row.backlog:
+        return []
+    ready = tx.run(
+        "SELECT id, size, wake, hops, cron, zone FROM items WHERE win = ? AND due <= ?"
+        f" AND (turn <= ?{' OR turn IS NULL' if deliveries else ''}) ORDER BY due, id",
+        *(row.id, tx.now, row.turns),
+    )
+    taken: list[Entry] = []
+    outside = False
+    for item, size, wake, hops, cron, zone in ready:
+        if (room := room - size) < 0 and taken:
+            break
+        if cron is None:
+            body = tx.value("DELETE FROM items WHERE id = ? RETURNING body", item)
+            row.backlog -= 1
+        else:  # counted from now, so it fires once for all the times that it missed
+            due = When(cron=cron, zone=zone).first(tx.now)
+            body = tx.value("UPDATE items SET due = ? WHERE id = ? RETURNING body", due, item)
+        entry = codec.decode(body)
+        if isinstance(entry, Delivery):
+            entry = attrs.evolve(entry, id=mint_id())
+            row.owed = max(row.owed, wake)
+        taken.append(entry)
+        outside |= wake and not hops
+        row.hops = max(row.hops, hops)
+    if outside:
+        row.hops = 0
+    return taken
+
+
+def pending(tx: Tx, row: Row) -> list[Pending]:
+    sql = "SELECT id, body, wake, due, cron FROM items WHERE win = ? ORDER BY due, id"
+    found = []
+    for item, body, wake, due, cron in tx.run(sql, row.id):
+        entry = codec.decode(body)
+        assert isinstance(entry, Message | Delivery)
+        source, sender = getattr(entry, "source", "message"), getattr(entry, "sender", None)
+        time = datetime.datetime.fromtimestamp(due, datetime.UTC) if due else None
+        found.append(Pending(item, source, sender, entry.text, bool(wake), time, cron))
+    return found
+
+
+def cancel_timer(tx: Tx, row: Row, timer: int) -> bool:
+    sql = "DELETE FROM items WHERE win = ? AND id = ? AND due > 0 RETURNING 1"
+    if not (0 < timer < 2**63 and tx.value(sql, row.id, timer)):
+        return False
+    row.backlog -= 1
+    reschedule(tx, row)
+    tx.signals.append(Changed(row.id))
+    return True
+
+
+def reschedule(tx: Tx, row: Row) -> None:
+    """Work out afresh when the window must next run."""
+    row.due = None
+    if row.running:
+        _wake_at(tx, row, 0)
+        return
+    sql = "SELECT due FROM items WHERE win = ? AND wake = 1 ORDER BY due LIMIT 1"
+    times = (tx.value(sql, row.id) if row.backlog else None, row.retry_at)
+    if known := [time for time in times if time is not None]:
+        _wake_at(tx, row, min(known))
+
+
+def scan(tx: Tx) -> tuple[list[Due], float | None]:
+    """The windows that are due, and the seconds until the next one is."""
+    tx.save()
+    rows = [Row(*found) for found in tx.run(f"{SELECT} WHERE due <= ? ORDER BY due", tx.now)]
+    later = tx.value("SELECT min(due) FROM windows WHERE due > ?", tx.now)
+    return [Due(row.id, row.name, row.station, 0) for row in rows], later and later - tx.now
+
+
+def _wake_at(tx: Tx, row: Row, time: float) -> None:
+    if row.owner is None and row.broken is None and (row.due is None or time < row.due):
+        row.due = time
+        tx.signals.append(Due(row.id, row.name, row.station, max(0, time - tx.now)))
+
+
+def _insert(
+    tx: Tx,
+    row: Row,
+    entry: Message | Delivery,
+    *,
+    turn: int | None = None,
+    wake: bool = True,
+    hops: int = 0,
+    when: When = NOW,
+) -> int:
+    due, size = when.first(tx.now), len(entry.text.encode())
+    item: int = tx.value(
+        "INSERT INTO items (win, turn, due, wake, hops, cron, zone, size, body)"
+        " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
+        *(row.id, turn, due, int(wake), hops, when.cron, when.zone, size, codec.encode(entry)),
+    )
+    row.backlog += 1
+    if wake:
+        _wake_at(tx, row, due)
+    return item
+
+
+def _repeated(tx: Tx, row: Row, verb: str, key: str | None) -> int | None:
+    sql = "SELECT answer FROM keys WHERE win = ? AND digest = ?"
+    return None if key is None else tx.value(sql, row.id, digest(f"{verb} {key}"))
+
+
+def _remember(tx: Tx, row: Row, verb: str, key: str | None, answer: int) -> None:
+    if key is not None:
+        tx.run("INSERT INTO keys VALUES (?, ?, ?)", row.id, digest(f"{verb} {key}"), answer)

@@ -1,0 +1,41 @@
+"""Running jobs. A job's row goes in the transaction that queues its result, so there is one."""
+
+import attrs
+
+from wryme_actors.errors import Refused
+from wryme_actors.history.entries import Delivery
+from wryme_actors.store import items
+from wryme_actors.store.database import Tx
+from wryme_actors.store.row import Row
+from wryme_actors.store.signals import JobStopped
+
+
+@attrs.frozen
+class Running:
+    id: str
+    what: str
+    seconds: float
+
+
+def start(tx: Tx, row: Row, id: str, what: str) -> None:
+    tx.fence(row)
+    if len(running(tx, row)) >= tx.limits.jobs:
+        raise Refused(f"this window already has {tx.limits.jobs} jobs; stop one, or wait")
+    values = (row.id, id, tx.node, what, row.hops + 1, tx.now)
+    tx.run("INSERT INTO jobs VALUES (?, ?, ?, ?, ?, ?)", *values)
+
+
+def finish(tx: Tx, row: Row, id: str, result: str) -> None:
+    sql = "DELETE FROM jobs WHERE win = ? AND id = ? RETURNING what, hops"
+    for what, hops in tx.run(sql, row.id, id):
+        items.pass_on(tx, row, Delivery(f"{what}\n{result}", "job", id), hops)
+
+
+def running(tx: Tx, row: Row) -> list[Running]:
+    sql = "SELECT id, what, started FROM jobs WHERE win = ? ORDER BY started, id"
+    return [Running(id, what, tx.now - started) for id, what, started in tx.run(sql, row.id)]
+
+
+def stop(tx: Tx, row: Row, id: str) -> None:
+    tx.fence(row)
+    tx.signals.append(JobStopped(row.id, id))

@@ -1,0 +1,192 @@
+"""The book's pages, their spans into windows' histories, and which are open in each window.
+
+The search index has a row for each span. A page's own topic and lists are a span with no window.
+"""
+
+import datetime
+import json
+from collections import Counter
+
+import attrs
+
+from wryme_actors.book import terms
+from wryme_actors.book.pages import Page, contents, folded, lists, row_text
+from wryme_actors.errors import Refused
+from wryme_actors.history.entries import Message
+from wryme_actors.history.text import clip
+from wryme_actors.store import codec, entries
+from wryme_actors.store.database import Tx
+from wryme_actors.store.row import Row, digest
+
+_SELECT = "SELECT topic, lists, inked FROM pages"
+_SPAN = 64  # entries, so that reading the end of a thread never loads much more
+_HITS = 100  # the newest spans that one term can bring up
+
+
+def write(tx: Tx, row: Row, page: Page) -> int:
+    """Make or replace a page of the window's circle. Its topic keeps its first spelling."""
+    if (size := len(contents(page))) > tx.limits.page_chars:
+        raise Refused(f"a page holds {tx.limits.page_chars} characters, and this has {size}")
+    inked = page.inked.timestamp() if page.inked else tx.now
+    id: int = tx.value(
+        "INSERT INTO pages (circle, digest, topic, lists, inked) VALUES (?, ?, ?, ?, ?)"
+        " ON CONFLICT (circle, digest) DO UPDATE SET lists = excluded.lists, inked = excluded.inked"
+        " RETURNING id",
+        *(row.circle, digest(folded(page.topic)), page.topic, json.dumps(lists(page)), inked),
+    )
+    _drop_spans(tx, "page = ? AND win IS NULL", id)
+    words = " ".join([page.topic, *(line for lines in lists(page).values() for line in lines)])
+    tokens = _tokens(row, "t", terms.indexed(page.topic)) + _tokens(row, "c", terms.indexed(words))
+    tx.database.index(tx.value("INSERT INTO spans (page) VALUES (?) RETURNING id", id), tokens)
+    return id
+
+
+def file(tx: Tx, row: Row, page: int, start: int, stop: int) -> None:
+    """Add some of the window's history to a page's thread."""
+    for first in range(start, stop, _SPAN):
+        last = min(first + _SPAN, stop)
+        said = [row_text(codec.decode(body)) for body in entries.bodies(tx, row.id, first, last)]
+        if any(said):
+            sql = "INSERT INTO spans (page, win, start, stop) VALUES (?, ?, ?, ?) RETURNING id"
+            span = tx.value(sql, page, row.id, first, last)
+            tx.database.index(span, _tokens(row, "c", terms.indexed(" ".join(said))))
+
+
+def deem(tx: Tx, row: Row, topic: str, changes: dict[str, list[str]]) -> int:
+    """File the unfiled rows, replace the lists that are given, and return how many rows."""
+    page = attrs.evolve(get(tx, row, topic) or Page(topic), inked=None, **changes)  # type: ignore[arg-type]
+    file(tx, row, write(tx, row, page), row.filed, row.length)
+    count = row.unfiled_rows
+    row.filed, row.unfiled_rows, row.unfiled_bytes = row.length, 0, 0
+    return count
+
+
+def get(tx: Tx, row: Row, topic: str) -> Page | None:
+    found = tx.run(f"{_SELECT} WHERE id = ?", _id(tx, row, topic) or 0)
+    return _page(*found[0]) if found else None
+
+
+def listing(tx: Tx, row: Row) -> list[Page]:
+    sql = f"{_SELECT} WHERE circle = ? ORDER BY inked DESC, id DESC"
+    return [_page(*found) for found in tx.run(sql, row.circle)]
+
+
+def find(tx: Tx, row: Row, query: str, most: int) -> list[Page]:
+    """The best pages: by topic, then by contents, then the most recently inked."""
+    if not (asked := terms.asked(query)):
+        sql = f"{_SELECT} WHERE circle = ? ORDER BY inked DESC, id DESC LIMIT ?"
+        newest = [] if query.strip() else tx.run(sql, row.circle, most)
+        return [_page(*found) for found in newest]
+    inked: dict[int, float] = {}
+
+    def hits(field: str, wanted: list[str]) -> dict[int, float]:
+        condition, value = tx.database.matching(_tokens(row, field, wanted))
+        found = dict(
+            tx.run(
+                f"SELECT pages.id, inked FROM (SELECT rowid FROM search WHERE {condition}"
+                f" ORDER BY rowid DESC LIMIT {_HITS}) AS hits JOIN spans ON spans.id = hits.rowid"
+                " CROSS JOIN pages WHERE pages.id = page AND circle = ?",
+                *(value, row.circle),
+            )
+        )
+        inked.update(found)
+        return found
+
+    def some(field: str) -> Counter[int]:
+        weights = Counter[int]()
+        for found in (hits(field, [term]) for term in asked):
+            weights.update(
+                dict.fromkeys(found, _HITS // max(1, len(found)))
+            )  # rare terms tell more
+        return weights
+
+    sql = "SELECT id, inked FROM pages WHERE circle = ? AND digest = ?"
+    exact = dict(tx.run(sql, row.circle, digest(folded(query.strip()[:200]))))
+    inked.update(exact)
+    tiers = [exact, hits("t", asked), hits("c", asked)]
+    loose = [some("t"), some("c")] if len(inked) < most and len(asked) > 1 else []
+    best = sorted(
+        inked,
+        key=lambda id: (*(id in tier for tier in tiers), *(w[id] for w in loose), inked[id], id),
+        reverse=True,
+    )
+    return [_page(*found) for id in best[:most] for found in tx.run(f"{_SELECT} WHERE id = ?", id)]
+
+
+def thread(tx: Tx, row: Row, topic: str, most: int) -> str:
+    """The end of what was said under a topic, in at most about `most` characters."""
+    sql = "SELECT win, start, stop FROM spans WHERE page = ? AND win IS NOT NULL ORDER BY id DESC"
+    lines: list[str] = []
+    room = most
+    for span in tx.run(sql, _id(tx, row, topic) or 0):
+        for entry in map(codec.decode, reversed(entries.bodies(tx, *span))):
+            if text := row_text(entry):
+                who = "user" if isinstance(entry, Message) else "assistant"
+                line = f"{who}: {clip(text, most // 2)}"
+                if (room := room - len(line) - 1) < 0:
+                    return "\n".join(["[earlier rows are left out]", *reversed(lines)])
+                lines.append(line)
+    return "\n".join(reversed(lines))
+
+
+def opened(tx: Tx, row: Row) -> list[Page]:
+    sql = f"{_SELECT} JOIN open_pages ON page = pages.id WHERE win = ? ORDER BY open_pages.id"
+    return [_page(*found) for found in tx.run(sql, row.id)]
+
+
+def open_page(tx: Tx, row: Row, page: Page) -> None:
+    topics = [other.topic for other in opened(tx, row)]
+    if page.topic in topics:
+        return
+    if len(topics) >= tx.limits.open_pages:
+        raise Refused(f"too many pages are open; first dismiss one of: {', '.join(topics)}")
+    tx.run("INSERT INTO open_pages (win, page) VALUES (?, ?)", row.id, _id(tx, row, page.topic))
+
+
+def dismiss(tx: Tx, row: Row, topic: str) -> bool:
+    sql = "DELETE FROM open_pages WHERE win = ? AND page = ? RETURNING 1"
+    return bool(tx.value(sql, row.id, _id(tx, row, topic) or 0))
+
+
+def dismiss_all(tx: Tx, row: Row) -> None:
+    tx.run("DELETE FROM open_pages WHERE win = ?", row.id)
+
+
+def delete(tx: Tx, row: Row, topic: str) -> bool:
+    if id := _id(tx, row, topic):
+        _delete(tx, id)
+    return bool(id)
+
+
+def forget_window(tx: Tx, row: Row, own_circle: str) -> None:
+    dismiss_all(tx, row)
+    _drop_spans(tx, "win = ?", row.id)
+    for (id,) in tx.run("SELECT id FROM pages WHERE circle = ?", own_circle):
+        _delete(tx, id)
+
+
+def _delete(tx: Tx, page: int) -> None:
+    _drop_spans(tx, "page = ?", page)
+    tx.run("DELETE FROM open_pages WHERE page = ?", page)
+    tx.run("DELETE FROM pages WHERE id = ?", page)
+
+
+def _drop_spans(tx: Tx, condition: str, value: int) -> None:
+    for (span,) in tx.run(f"DELETE FROM spans WHERE {condition} RETURNING id", value):
+        tx.run("DELETE FROM search WHERE rowid = ?", span)
+
+
+def _id(tx: Tx, row: Row, topic: str) -> int | None:
+    sql = "SELECT id FROM pages WHERE circle = ? AND digest = ?"
+    return tx.value(sql, row.circle, digest(folded(topic)))  # type: ignore[no-any-return]
+
+
+def _tokens(row: Row, field: str, words: list[str]) -> list[str]:
+    """Each circle has terms of its own, so a search costs the same however many circles exist."""
+    prefix = digest(row.circle)[:8] + field
+    return [prefix + word for word in words]
+
+
+def _page(topic: str, stored: str, inked: float) -> Page:
+    time = datetime.datetime.fromtimestamp(inked, datetime.UTC)
+    return Page(topic, **json.loads(stored), inked=time)

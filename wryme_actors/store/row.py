@@ -1,0 +1,63 @@
+"""A window's row. Operations change it in memory, and their transaction saves it once."""
+
+import hashlib
+import json
+from typing import Any
+
+import attrs
+
+
+@attrs.define
+class Row:
+    id: int
+    # Any text is a valid name, and no database takes any text. So these four hold JSON.
+    name_json: str
+    circle_json: str
+    station_json: str
+    tools_json: str
+    circle: str  # a digest of the circle's name, or "#" and the id for a window that is alone
+
+    turns: int  # the number of the latest turn that has begun
+    running: int  # whether that turn has yet to end
+    owner: int | None  # the node that runs it
+    cancelled: int  # the latest turn that was told to stop
+    resumes: int  # crashes during this turn
+    waiting: str | None  # why the turn is parked
+    broken: str | None
+    hops: int  # notes and jobs between the last outside input and this turn
+
+    due: float | None  # when some node must next run the window; 0 is now
+    retry_at: float | None
+    owed: int  # tries so far at answering a delivery that woke the window
+    next_turn: int  # the earliest turn that a new message may join
+    backlog: int  # items in the queue
+
+    length: int  # of the history
+    start: int  # the first entry that requests still send
+
+    filed: int  # the first entry that is in no page of the book
+    unfiled_rows: int
+    unfiled_bytes: int
+    quiet_rows: int  # since the last lookup or prod
+
+    @property
+    def name(self) -> str:
+        return json.loads(self.name_json)  # type: ignore[no-any-return]
+
+    @property
+    def station(self) -> str | None:
+        return json.loads(self.station_json)  # type: ignore[no-any-return]
+
+    @property
+    def tools(self) -> tuple[str, ...] | None:
+        names: Any = json.loads(self.tools_json)
+        return None if names is None else tuple(names)
+
+
+COLUMNS = tuple(field.name for field in attrs.fields(Row))
+SELECT = f"SELECT {', '.join(COLUMNS)} FROM windows"
+
+
+def digest(text: str) -> str:
+    """Stands for a name or a key in an index, whatever its length and its characters."""
+    return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:32]

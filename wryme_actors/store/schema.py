@@ -1,0 +1,111 @@
+"""The tables of both databases. Migrations are only appended: a store's version counts them."""
+
+from collections.abc import Iterator, Mapping
+
+from wryme_actors.errors import StoreError
+
+MIGRATIONS = {
+    "first tables": """
+        CREATE TABLE nodes (id {serial}, stations TEXT NOT NULL, seen {real} NOT NULL);
+
+        CREATE TABLE windows (
+            id {serial},
+            digest TEXT NOT NULL UNIQUE,
+            name_json TEXT NOT NULL,
+            circle_json TEXT NOT NULL DEFAULT 'null',
+            station_json TEXT NOT NULL DEFAULT 'null',
+            tools_json TEXT NOT NULL DEFAULT 'null',
+            circle TEXT NOT NULL DEFAULT '',
+            turns {count}, running {count}, owner BIGINT, cancelled {count}, resumes {count},
+            waiting TEXT, broken TEXT, hops {count},
+            due {real}, retry_at {real}, owed {count}, next_turn {count}, backlog {count},
+            length {count}, start {count},
+            filed {count}, unfiled_rows {count}, unfiled_bytes {count}, quiet_rows {count}
+        );
+        CREATE INDEX windows_due ON windows (due) WHERE due IS NOT NULL;
+        CREATE INDEX windows_owner ON windows (owner) WHERE owner IS NOT NULL;
+        CREATE INDEX windows_broken ON windows (id) WHERE broken IS NOT NULL;
+        CREATE INDEX windows_circle ON windows (circle);
+
+        CREATE TABLE entries (
+            win BIGINT NOT NULL, position BIGINT NOT NULL, body TEXT NOT NULL,
+            PRIMARY KEY (win, position)
+        );
+
+        CREATE TABLE items (
+            id {serial}, win BIGINT NOT NULL, turn BIGINT, due {real} NOT NULL,
+            wake {count}, hops {count}, cron TEXT, zone TEXT, size {count}, body TEXT NOT NULL
+        );
+        CREATE INDEX items_due ON items (win, due, id);
+
+        CREATE TABLE keys (
+            win BIGINT NOT NULL, digest TEXT NOT NULL, answer BIGINT NOT NULL,
+            PRIMARY KEY (win, digest)
+        ) {compact};
+
+        CREATE TABLE turns (
+            id {serial}, win BIGINT NOT NULL, turn BIGINT NOT NULL, place BIGINT,
+            status TEXT NOT NULL, text TEXT NOT NULL, error TEXT,
+            input_tokens {count}, output_tokens {count},
+            cached_tokens {count}, reasoning_tokens {count},
+            UNIQUE (win, turn)
+        );
+        CREATE INDEX turns_place ON turns (place, id);
+        CREATE TABLE feeds (digest TEXT PRIMARY KEY, place {count});
+
+        CREATE TABLE approvals (
+            id {serial}, win BIGINT NOT NULL, call_id TEXT NOT NULL, name TEXT NOT NULL,
+            arguments TEXT NOT NULL, verdict TEXT, reason TEXT,
+            UNIQUE (win, call_id)
+        );
+
+        CREATE TABLE jobs (
+            win BIGINT NOT NULL, id TEXT NOT NULL, node BIGINT NOT NULL, what TEXT NOT NULL,
+            hops {count}, started {real} NOT NULL,
+            PRIMARY KEY (win, id)
+        );
+
+        CREATE TABLE usage (
+            win BIGINT NOT NULL, day TEXT NOT NULL,
+            input_tokens {count}, output_tokens {count},
+            cached_tokens {count}, reasoning_tokens {count},
+            PRIMARY KEY (win, day)
+        ) {compact};
+        CREATE TABLE spent (
+            day TEXT NOT NULL, node BIGINT NOT NULL, tokens {count}, PRIMARY KEY (day, node)
+        ) {compact};
+
+        CREATE TABLE pages (
+            id {serial}, circle TEXT NOT NULL, digest TEXT NOT NULL, topic TEXT NOT NULL,
+            lists TEXT NOT NULL, inked {real} NOT NULL,
+            UNIQUE (circle, digest)
+        );
+        CREATE TABLE spans (
+            id {serial}, page BIGINT NOT NULL, win BIGINT, start {count}, stop {count}
+        );
+        CREATE INDEX spans_page ON spans (page, id);
+        CREATE INDEX spans_win ON spans (win);
+        CREATE TABLE open_pages (
+            id {serial}, win BIGINT NOT NULL, page BIGINT NOT NULL, UNIQUE (win, page)
+        );
+        CREATE INDEX open_pages_page ON open_pages (page);
+        {search}
+    """,
+}
+VERSION = len(MIGRATIONS)
+
+
+def statements(where: str, version: int, spellings: Mapping[str, str]) -> Iterator[str]:
+    """What brings a store from `version` to ours, in one database's spelling."""
+    check(where, version)
+    for migration in list(MIGRATIONS.values())[version:]:
+        sql = migration.format(count="BIGINT NOT NULL DEFAULT 0", **spellings)
+        yield from filter(str.strip, sql.split(";"))
+
+
+def check(where: str, version: int) -> None:
+    if version > VERSION:
+        raise StoreError(
+            f"{where} is from a newer wryme-actors (format {version}; this one reads up to"
+            f" {VERSION}). It was left untouched: upgrade to open it"
+        )

@@ -1,0 +1,48 @@
+"""What operations tell the actors, on every node, once their transaction has committed."""
+
+import attrs
+
+from wryme_actors.history.events import Event
+
+
+@attrs.frozen
+class Announced:
+    win: int
+    event: Event
+
+
+@attrs.frozen
+class Due:
+    """The window has work in `delay` seconds, and nobody runs it."""
+
+    win: int
+    name: str
+    station: str | None
+    delay: float
+
+
+@attrs.frozen
+class Changed:
+    """Whoever waits for something about the window should look again."""
+
+    win: int
+
+
+@attrs.frozen
+class TurnCancelled:
+    win: int
+    turn: int
+
+
+@attrs.frozen
+class JobStopped:
+    win: int
+    job: str
+
+
+@attrs.frozen
+class Deleted:
+    win: int
+
+
+Signal = Announced | Due | Changed | TurnCancelled | JobStopped | Deleted

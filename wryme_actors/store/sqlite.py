@@ -1,0 +1,139 @@
+"""The store in one SQLite file, which one supervisor at a time may write."""
+
+import contextlib
+import fcntl
+import os
+import sqlite3
+import time
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from wryme_actors.errors import StoreError
+from wryme_actors.store import schema
+from wryme_actors.store.database import Damaged, Database
+from wryme_actors.store.signals import Signal
+
+_APPLICATION = int.from_bytes(b"wrym")
+_SPELLINGS = {
+    "serial": "INTEGER PRIMARY KEY AUTOINCREMENT",
+    "real": "REAL",
+    "compact": "WITHOUT ROWID",
+    # Words are split and folded before they get here, so the plainest tokenizer is right.
+    "search": "CREATE VIRTUAL TABLE search USING fts5(words, tokenize=ascii, detail=none)",
+}
+_FULL = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
+_PASSING = (
+    *_FULL,
+    sqlite3.SQLITE_BUSY,
+    sqlite3.SQLITE_CANTOPEN,
+    sqlite3.SQLITE_NOMEM,
+    sqlite3.SQLITE_READONLY,
+)
+
+
+class SQLite(Database):
+    def __init__(self, store: str | os.PathLike[str], *, read_only: bool = False) -> None:
+        self._path = None if store == ":memory:" else Path(store).expanduser().resolve()
+        self.identity = str(self._path or store)
+        self._begin = "BEGIN" if read_only else "BEGIN IMMEDIATE"
+        try:
+            with contextlib.ExitStack() as stack:
+                self._open(stack, read_only)
+                self._held = stack.pop_all()
+        except (OSError, sqlite3.Error) as error:
+            raise StoreError(f"cannot open the store {self.identity}: {error}") from None
+
+    def _open(self, stack: contextlib.ExitStack, read_only: bool) -> None:
+        if self._path:
+            version = self._version(self._path)
+            if read_only and version < schema.VERSION:
+                raise StoreError(f"{self._path} holds no current store; a supervisor makes one")
+            if not read_only:
+                self._lock(self._path, stack)
+                self._path.touch(0o600)
+        self._connection = stack.enter_context(self._connect("ro" if read_only else "rw"))
+        if read_only:
+            return
+        for pragma in ("journal_mode = WAL", "synchronous = FULL", "fullfsync = ON"):
+            self.execute(f"PRAGMA {pragma}")
+        version = self.execute("PRAGMA user_version")[0][0]
+        if version != schema.VERSION:
+            with self.transaction([]):
+                for statement in schema.statements(self.identity, version, _SPELLINGS):
+                    self.execute(statement)
+                self.execute(f"PRAGMA application_id = {_APPLICATION}")
+                self.execute(f"PRAGMA user_version = {schema.VERSION}")
+
+    def _connect(self, mode: str) -> contextlib.closing[sqlite3.Connection]:
+        uri = f"{self._path.as_uri()}?mode={mode}" if self._path else ":memory:"
+        return contextlib.closing(
+            sqlite3.connect(uri, uri=True, isolation_level=None, check_same_thread=False)
+        )
+
+    def _version(self, path: Path) -> int:
+        """Look without writing, since the file may be someone else's."""
+        if not path.exists():
+            return 0
+        # A reader of a WAL file would leave a log beside it, so it is used only if one is there.
+        logs = (Path(f"{path}-{kind}").exists() for kind in ("wal", "journal"))
+        with self._connect("ro" if any(logs) else "ro&immutable=1") as connection:
+            application, version, tables = connection.execute(
+                "SELECT *, (SELECT count(*) FROM sqlite_master)"
+                " FROM pragma_application_id, pragma_user_version"
+            ).fetchone()
+        if application != _APPLICATION and (application or version or tables):
+            raise StoreError(f"{path} is another program's database. It was left untouched")
+        schema.check(str(path), version)
+        return int(version)
+
+    def _lock(self, path: Path, stack: contextlib.ExitStack) -> None:
+        # A file of its own: closing any descriptor of the database would drop SQLite's locks.
+        path.parent.mkdir(0o700, parents=True, exist_ok=True)
+        lock = os.open(f"{path}.lock", os.O_RDWR | os.O_CREAT, 0o600)
+        stack.callback(os.close, lock)
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise StoreError(f"{path} is in use by another supervisor; stop that first") from None
+
+    def execute(self, sql: str, values: Sequence[object] = ()) -> list[Any]:
+        return self._connection.execute(sql, values).fetchall()
+
+    @contextlib.contextmanager
+    def transaction(self, signals: list[Signal]) -> Iterator[float]:
+        try:
+            with self._connection:
+                self.execute(self._begin)
+                yield time.time()
+        except sqlite3.DatabaseError as error:
+            code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+            if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+                raise Damaged(f"{self.identity} is damaged ({error}); restore a backup") from None
+            if code not in _PASSING:
+                raise
+            hint = ". Is the disk full?" if code in _FULL else ""
+            raise StoreError(f"cannot write to {self.identity}: {error}{hint}") from None
+
+    def index(self, span: int, tokens: Collection[str]) -> None:
+        self.execute("INSERT INTO search (rowid, words) VALUES (?, ?)", (span, " ".join(tokens)))
+
+    def matching(self, terms: Sequence[str]) -> tuple[str, str]:
+        quoted = (f'"{term[:-1]}"*' if term.endswith("*") else f'"{term}"' for term in terms)
+        return "search MATCH ?", " ".join(quoted)
+
+    def backup(self, target: Path) -> None:
+        if not self._path:
+            raise StoreError("a store in memory cannot be backed up")
+        try:
+            with contextlib.ExitStack() as undo, self._connect("ro") as connection:
+                target.touch(0o600, exist_ok=False)
+                undo.callback(target.unlink)
+                with contextlib.closing(sqlite3.connect(target)) as copy:
+                    connection.backup(copy)
+                undo.pop_all()
+        except (OSError, sqlite3.Error) as error:
+            raise StoreError(f"cannot back up to {target}: {error}") from None
+
+    def close(self) -> None:
+        self._held.close()

@@ -1,0 +1,165 @@
+"""A turn's life in the store: begin, brief, record, end.
+
+A node owns a window from `begin` to `end`, and every write in between is fenced. What a window
+holds in memory is only a cache, which `begin` brings up to date.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+
+import attrs
+
+from wryme_actors.book.pages import PROD, Page, wants_prod
+from wryme_actors.errors import WindowBroken
+from wryme_actors.history.entries import Call, Delivery, Entry, Usage
+from wryme_actors.history.events import Notice, Reply, Status, TurnEnded, TurnStarted
+from wryme_actors.history.text import mint_id
+from wryme_actors.store import approvals, entries, feed, items, pages, usage
+from wryme_actors.store.database import Tx
+from wryme_actors.store.row import Row
+from wryme_actors.store.signals import Changed
+
+
+@attrs.frozen
+class Terms:
+    """What a window's station and tools mean for its intake."""
+
+    room: float  # bytes of input between two steps
+    prod: str | None  # the station's setting, if the window has the book
+
+
+@attrs.frozen
+class Briefing:
+    """What the next request needs from the store."""
+
+    entries: list[Entry]
+    pages: list[Page]
+    prod: bool
+    parked_for: float  # seconds until the budget renews, if it is spent
+
+
+@attrs.frozen
+class Begun:
+    row: Row
+    position: int
+    bodies: list[str]  # the history from `position`, up to the briefing's entries
+    briefing: Briefing | None  # none for a resumed turn, which may owe results first
+
+
+@attrs.frozen
+class Ending:
+    status: Status
+    text: str = ""
+    error: str | None = None
+    passing: bool = False  # a later try may well succeed
+    answered: bool = False  # the model had its say, so it can be asked for more
+
+
+def begin(tx: Tx, row: Row, known: int, terms: Callable[[Row], Terms]) -> Begun | None:
+    """Start or resume a turn, if one is due. The caller has the entries before `known`."""
+    if row.owner != tx.node and (row.due is None or row.due > tx.now):
+        return None
+    position = max(known, row.start)
+    bodies = entries.bodies(tx, row.id, position, row.length)
+    resumed = bool(row.running)
+    if not resumed:
+        row.turns, row.running, row.resumes = row.turns + 1, 1, 0
+    row.owner, row.due, row.retry_at = tx.node, None, None
+    tx.announce(row, TurnStarted(row.name, row.turns, resumed))
+    briefing = None if resumed else brief(tx, row, terms(row))
+    return Begun(attrs.evolve(row), position, bodies, briefing)
+
+
+def brief(tx: Tx, row: Row, terms: Terms) -> Briefing:
+    """Move what waits from the queue into history, which is promise 2."""
+    tx.fence(row)
+    taken = entries.append(tx, row, items.take(tx, row, terms.room))
+    prod = bool(terms.prod) and wants_prod(row.unfiled_rows, row.unfiled_bytes, row.quiet_rows)
+    if prod and terms.prod == "delivery":
+        taken += entries.append(tx, row, [Delivery(PROD, "book", id=mint_id())])
+        prod, row.quiet_rows = False, 0
+    row.waiting = usage.exhausted(tx, row)
+    if row.waiting:
+        tx.announce(row, Notice(row.name, row.turns, f"the window waits: {row.waiting}"))
+    parked_for = usage.DAY - tx.now % usage.DAY if row.waiting else 0
+    return Briefing(taken, pages.opened(tx, row) if terms.prod else [], prod, parked_for)
+
+
+def record(
+    tx: Tx, row: Row, new: Sequence[Entry], guarded: Sequence[Call] = (), prodded: bool = False
+) -> list[Entry]:
+    """Append entries. `guarded` calls among them must wait for approval."""
+    tx.fence(row)
+    if prodded:
+        row.quiet_rows = 0
+    stored = entries.append(tx, row, new)
+    approvals.request(tx, row, guarded)
+    return stored
+
+
+def end(
+    tx: Tx,
+    row: Row,
+    new: Sequence[Entry],
+    ending: Ending,
+    spent: Usage,
+    wasted: Usage,
+    prodded: bool,
+) -> tuple[list[Entry], bool]:
+    """Append the last entries and end the turn, unless it owes a message an answer.
+
+    `spent` is the whole turn's usage, and `wasted` the part of it that no entry carries.
+    """
+    stored = record(tx, row, new, prodded=prodded)
+    usage.count(tx, row, wasted)
+    if ending.answered and items.holds_message(tx, row, row.turns):
+        return stored, False
+    stored += entries.append(tx, row, items.take(tx, row, math.inf, deliveries=False))
+    approvals.clear(tx, row)
+    limits = tx.limits
+    if ending.passing and 0 < row.owed <= limits.wake_retries:
+        delay = min(limits.wake_backoff * 2 ** min(row.owed - 1, 64), limits.longest_wake_backoff)
+        row.retry_at, row.owed = tx.now + delay, row.owed + 1
+        tx.announce(row, Notice(row.name, row.turns, f"the turn is tried again in {delay:g} s"))
+    else:
+        row.owed = 0
+    row.running, row.owner, row.waiting = 0, None, None
+    reply = feed.add(tx, row, ending.status, ending.text, ending.error, spent)
+    tx.announce(row, TurnEnded(row.name, row.turns, reply))
+    items.reschedule(tx, row)
+    return stored, True
+
+
+def reply(tx: Tx, row: Row, turn: int) -> Reply | None:
+    if turn <= row.turns - row.running:
+        return feed.reply(tx, row, turn)
+    _check_whole(row)
+    return None
+
+
+def idle(tx: Tx, row: Row) -> bool | None:
+    _check_whole(row)
+    return None if row.running or (row.due is not None and row.due <= tx.now) else True
+
+
+def retry(tx: Tx, row: Row) -> int | None:
+    """Revive a broken window, or answer what a failed turn left. Returns the turn that will."""
+    revived, row.broken = row.broken is not None, None
+    if not row.running and row.turns and feed.reply(tx, row, row.turns).status == Status.FAILED:
+        row.retry_at = 0
+    elif not revived:
+        return None
+    items.reschedule(tx, row)
+    return row.turns if row.running else row.turns + 1 if row.due == 0 else None
+
+
+def mark_broken(tx: Tx, row: Row, why: str) -> None:
+    if row.owner in (None, tx.node):
+        row.broken, row.owner, row.due = why, None, None
+        tx.announce(row, Notice(row.name, row.turns, f"the window is broken: {why}"))
+        tx.signals.append(Changed(row.id))
+
+
+def _check_whole(row: Row) -> None:
+    if row.broken is not None:
+        raise WindowBroken(f"window {row.name!r} is broken ({row.broken}); retry() revives it")

@@ -1,0 +1,70 @@
+"""Tokens by window and by day. Days are UTC, so that all nodes agree on them."""
+
+import datetime
+import json
+
+import attrs
+
+from wryme_actors.history.entries import Usage
+from wryme_actors.store.database import Tx
+from wryme_actors.store.row import Row, digest
+
+DAY = 86_400
+TOKENS = ("input_tokens", "output_tokens", "cached_tokens", "reasoning_tokens")
+_ADD = (
+    "INSERT INTO usage VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (win, day) DO UPDATE SET "
+    + ", ".join(f"{column} = usage.{column} + excluded.{column}" for column in TOKENS)
+)
+
+
+@attrs.frozen
+class DailyUsage:
+    window: str
+    day: datetime.date
+    usage: Usage
+
+
+def count(tx: Tx, row: Row, usage: Usage) -> None:
+    if not usage.total_tokens:
+        return
+    day = _today(tx)
+    tx.run(_ADD, row.id, day, *attrs.astuple(usage))
+    # The day's total outlives deleted windows. It is kept by node, so that nodes share no row.
+    tx.run(
+        "INSERT INTO spent VALUES (?, ?, ?)"
+        " ON CONFLICT (day, node) DO UPDATE SET tokens = spent.tokens + excluded.tokens",
+        *(day, tx.node, usage.total_tokens),
+    )
+
+
+def exhausted(tx: Tx, row: Row) -> str | None:
+    """Why the window may make no more requests today."""
+    mine = "SELECT input_tokens + output_tokens FROM usage WHERE day = ? AND win = ?"
+    everyone = "SELECT sum(tokens) FROM spent WHERE day = ?"
+    for name, limit, sql, values in (
+        ("window_day_tokens", tx.limits.window_day_tokens, mine, [row.id]),
+        ("day_tokens", tx.limits.day_tokens, everyone, []),
+    ):
+        if limit is not None and (tx.value(sql, _today(tx), *values) or 0) >= limit:
+            return (
+                f"today's budget of {limit} tokens is spent (Limits.{name}); it renews at 00:00 UTC"
+            )
+    return None
+
+
+def daily(tx: Tx, window: str | None, day: datetime.date | None) -> list[DailyUsage]:
+    wanted = {"digest": None if window is None else digest(window), "day": day and day.isoformat()}
+    given = {column: value for column, value in wanted.items() if value}
+    rows = tx.run(
+        f"SELECT name_json, day, {', '.join(TOKENS)} FROM usage JOIN windows ON id = win"
+        f"{''.join(f' AND {column} = ?' for column in given)} ORDER BY day, win",
+        *given.values(),
+    )
+    return [
+        DailyUsage(json.loads(name), datetime.date.fromisoformat(date), Usage(*tokens))
+        for name, date, *tokens in rows
+    ]
+
+
+def _today(tx: Tx) -> str:
+    return datetime.datetime.fromtimestamp(tx.now, datetime.UTC).date().isoformat()

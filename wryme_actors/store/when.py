@@ -1,0 +1,70 @@
+"""When a timer fires: after a delay, at a time, or by a cron schedule."""
+
+import datetime
+import zoneinfo
+from typing import Self
+
+import attrs
+
+from wryme_actors.errors import Refused
+
+_LATEST = datetime.datetime(9999, 1, 1, tzinfo=datetime.UTC).timestamp()
+
+
+@attrs.frozen
+class When:
+    after: float | None = None
+    at: float | None = None
+    cron: str | None = None
+    zone: str | None = None
+
+    @classmethod
+    def of(
+        cls,
+        after: float | datetime.timedelta | None = None,
+        at: datetime.datetime | None = None,
+        cron: str | None = None,
+        zone: str | None = None,
+    ) -> Self:
+        """A cron schedule, or a time with no zone, is in `zone`, or else in this machine's."""
+        if sum(given is not None for given in (after, at, cron)) > 1:
+            raise Refused("give only one of after, at and cron")
+        if isinstance(after, datetime.timedelta):
+            after = after.total_seconds()
+        if after is not None and not (isinstance(after, int | float) and after >= 0):
+            raise Refused(f"after must be a number of seconds, 0 or more, not {after!r}")
+        if at is not None and not isinstance(at, datetime.datetime):
+            raise Refused(f"at must be a datetime, not {at!r}")
+        if at is not None and at.tzinfo is None:
+            at = at.replace(tzinfo=cls(zone=zone).tzinfo())
+        return cls(after, at.timestamp() if at else None, cron, zone)
+
+    def first(self, now: float) -> float:
+        """The time of the next firing, which is 0 for a delivery that is no timer."""
+        if self.cron is not None:
+            return self._by_cron(self.cron, now)
+        due = max(self.at or 0, 0) if self.after is None else now + self.after
+        if due > _LATEST:
+            raise Refused("that time is too far away")
+        return due
+
+    def _by_cron(self, cron: str, now: float) -> float:
+        from cronsim import CronSim, CronSimError
+
+        try:
+            times = CronSim(cron, datetime.datetime.fromtimestamp(now, self.tzinfo()))
+            # In the hour that a change of clocks repeats, the next wall time may be in the past.
+            return next(due for time in times if (due := time.timestamp()) > now)
+        except (CronSimError, StopIteration) as error:
+            cause = str(error) or "it never fires"
+            raise Refused(f"{cron!r} is not a cron schedule like '0 9 * * MON': {cause}") from None
+
+    def tzinfo(self) -> datetime.tzinfo:
+        if self.zone is None:
+            import tzlocal
+
+            return tzlocal.get_localzone()
+        try:
+            return zoneinfo.ZoneInfo(self.zone)
+        except (KeyError, ValueError, OSError):
+            raise Refused(f"{self.zone!r} is not a time zone like 'Europe/Oslo'") from None
