@@ -9,7 +9,7 @@ import spec
 from wryme_actors.testing import ScriptedShop
 from wryme_actors.testing.streams import Stream
 
-pytest_plugins = ["pytester"]
+pytest_plugins = ["pytester", "tests.fixtures"]
 
 hypothesis.settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 hypothesis.settings.load_profile("seeded")

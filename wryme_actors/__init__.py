@@ -1,0 +1,124 @@
+"""Many conversations with language models, kept alive for months, with nothing lost.
+
+The names here, in `wryme_actors.tools` and in `wryme_actors.testing` are public. All else is not.
+"""
+
+import logging
+
+from wryme_actors.actors.watchers import Events
+from wryme_actors.book.pages import Page
+from wryme_actors.config.files import Config, load_config
+from wryme_actors.config.limits import Limits
+from wryme_actors.config.shop import Shop
+from wryme_actors.config.station import Station
+from wryme_actors.errors import (
+    ConfigError,
+    Refused,
+    Stopped,
+    StoreError,
+    ToolError,
+    TurnError,
+    WatcherLagged,
+    WindowBroken,
+    WindowGone,
+    WrymeError,
+)
+from wryme_actors.handles.book import Book
+from wryme_actors.handles.feed import Feed
+from wryme_actors.handles.supervisor import Statistics, Supervisor
+from wryme_actors.handles.turn import Turn
+from wryme_actors.handles.window import Window
+from wryme_actors.history.entries import (
+    Delivery,
+    Entry,
+    Image,
+    Message,
+    Nudge,
+    Result,
+    Step,
+    Summary,
+    Usage,
+)
+from wryme_actors.history.events import (
+    ApprovalNeeded,
+    Brain,
+    Delivered,
+    Event,
+    Heart,
+    Notice,
+    Reply,
+    Retrying,
+    Status,
+    Stored,
+    Text,
+    ToolCalled,
+    ToolReturned,
+    TurnEnded,
+    TurnStarted,
+)
+from wryme_actors.store.items import Pending
+from wryme_actors.store.usage import DailyUsage
+from wryme_actors.store.windows import WindowInfo
+from wryme_actors.supervisor import inspect_store, open_supervisor
+from wryme_actors.tools.context import ToolContext
+from wryme_actors.tools.definition import Tool, tool
+
+__all__ = [
+    "ApprovalNeeded",
+    "Book",
+    "Brain",
+    "Config",
+    "ConfigError",
+    "DailyUsage",
+    "Delivered",
+    "Delivery",
+    "Entry",
+    "Event",
+    "Events",
+    "Feed",
+    "Heart",
+    "Image",
+    "Limits",
+    "Message",
+    "Notice",
+    "Nudge",
+    "Page",
+    "Pending",
+    "Refused",
+    "Reply",
+    "Result",
+    "Retrying",
+    "Shop",
+    "Station",
+    "Statistics",
+    "Status",
+    "Step",
+    "Stopped",
+    "StoreError",
+    "Stored",
+    "Summary",
+    "Supervisor",
+    "Text",
+    "Tool",
+    "ToolCalled",
+    "ToolContext",
+    "ToolError",
+    "ToolReturned",
+    "Turn",
+    "TurnEnded",
+    "TurnError",
+    "TurnStarted",
+    "Usage",
+    "WatcherLagged",
+    "Window",
+    "WindowBroken",
+    "WindowGone",
+    "WindowInfo",
+    "WrymeError",
+    "inspect_store",
+    "load_config",
+    "open_supervisor",
+    "tool",
+]
+
+logging.getLogger("wryme_actors").addHandler(logging.NullHandler())

@@ -1,0 +1,81 @@
+"""What most tests of a running supervisor need."""
+
+import attrs
+import pytest
+import trio
+
+from wryme_actors import Limits, Station, open_supervisor
+from wryme_actors.testing import open_shop
+
+QUICK = {"backoff": 0, "wake_backoff": 0}
+KINDS = {
+    "responses": {"protocol": "responses"},
+    "warm": {"protocol": "responses", "window": "warm"},
+    "chat": {"protocol": "chat-completions"},
+}
+
+
+@pytest.fixture
+async def fake():
+    async with open_shop(default="ok") as scripted:
+        yield scripted
+
+
+@pytest.fixture
+def store(tmp_path):
+    return tmp_path / "store.db"
+
+
+@pytest.fixture(params=KINDS)
+def kind(request):
+    """Shop settings for each protocol and kind of window."""
+    return KINDS[request.param]
+
+
+@pytest.fixture
+def start(fake, store):
+    """Open a supervisor on the test's store and shop. Keywords are limits or station settings."""
+
+    def opened(*tools, shop=None, **settings):
+        limits = {k: settings.pop(k) for k in list(settings) if k in attrs.fields_dict(Limits)}
+        return open_supervisor(
+            store=store,
+            shops=[fake.shop(**shop or {})],
+            stations=[Station(name="main", model="scripted", **settings)],
+            tools=tools,
+            limits=Limits(**QUICK | limits),
+        )
+
+    return opened
+
+
+async def until(events, kind, **fields):
+    """Read a watcher up to the first event of a kind with these fields, and return it."""
+    async for event in events:
+        if isinstance(event, kind) and all(getattr(event, k) == v for k, v in fields.items()):
+            return event
+    raise AssertionError(f"no {kind.__name__} came")
+
+
+async def drain(events):
+    """The events that have already come."""
+    found = []
+    while events._receive.statistics().current_buffer_used:
+        found.append(await anext(events))
+    return found
+
+
+def story(history):
+    """A history in short: each entry's class and text."""
+    return [(type(entry).__name__, entry.text) for entry in history]
+
+
+class Gate:
+    """Holds a tool at a point that the test can wait for."""
+
+    def __init__(self):
+        self.reached, self.opened = trio.Event(), trio.Event()
+
+    async def wait(self):
+        self.reached.set()
+        await self.opened.wait()

@@ -1,0 +1,108 @@
+"""One step's calls, run side by side. Each is in the store already, and gets exactly one result."""
+
+import functools
+from collections.abc import Awaitable, Callable, Collection, Sequence
+from typing import Any
+
+import trio
+
+from wryme_actors.actors.ledger import Ledger
+from wryme_actors.errors import ToolError
+from wryme_actors.history.entries import Call, Result
+from wryme_actors.history.text import clip
+from wryme_actors.store import approvals
+from wryme_actors.store.approvals import Verdict
+from wryme_actors.tools.context import ToolContext, Work
+from wryme_actors.tools.definition import Tool, invoke
+from wryme_actors.tools.results import outcome, presentable
+
+UNKNOWN = (
+    "Outcome unknown: the program was restarted during this call, so it may or may not have taken"
+    " effect. Check before you repeat it."
+)
+
+
+class Calls:
+    def __init__(self, ledger: Ledger, tools: dict[str, Tool]) -> None:
+        self._ledger = ledger
+        self._tools = tools
+        self._host = ledger.runtime.jobs.host
+
+    async def run_new(self, calls: Sequence[Call], *, prodded: bool) -> bool:
+        """Store the step, then run its calls. Returns whether any of them was fit to run."""
+        fit = self._fit(calls)
+        guarded = [call for call in fit if self._tools[call.name].needs_approval]
+        await self._ledger.save(guarded, prodded=prodded)
+        await self._run(fit, {call.id for call in guarded})
+        return bool(fit)
+
+    async def resume(self) -> None:
+        """Settle the calls that a stop or a crash left without a result, which is promise 6."""
+        ledger = self._ledger
+        if not (calls := ledger.transcript.unanswered()):
+            return
+        unclaimed = await ledger.runtime.writer.insist(ledger.row.id, approvals.unclaimed)
+        again = {}
+        for call, arguments in self._fit(calls).items():
+            if call.id in unclaimed or self._tools[call.name].safe_to_rerun:
+                again[call] = arguments
+            else:
+                self._result(call, UNKNOWN, ok=False)
+        await ledger.save()
+        await self._run(again, unclaimed)
+
+    def _fit(self, calls: Sequence[Call]) -> dict[Call, dict[str, Any]]:
+        """The calls that can run, with their arguments. The others get their results here."""
+        fit = {}
+        for call in calls:
+            try:
+                fit[call] = self._arguments(call)
+            except Exception as error:  # the tool's own types may do the checking
+                self._result(call, presentable(self._host, f"Error: not run. {error}"), ok=False)
+        return fit
+
+    def _arguments(self, call: Call) -> dict[str, Any]:
+        if call.name not in self._tools:
+            raise ToolError(f"There is no tool {call.name!r}. The tools: {', '.join(self._tools)}.")
+        if not call.whole:
+            raise ToolError(
+                f"The arguments are not a whole JSON object: {clip(call.arguments, 256)}"
+            )
+        return self._tools[call.name]._parse(call.arguments)
+
+    async def _run(self, calls: dict[Call, dict[str, Any]], guarded: Collection[str]) -> None:
+        slots = trio.CapacityLimiter(self._host.limits.parallel_calls)
+        send, finished = trio.open_memory_channel[None](len(calls))
+
+        async def run(call: Call) -> None:
+            verdict = await self._verdict(call) if call.id in guarded else Verdict(True)
+            if verdict.approved:
+                async with slots:
+                    self._result(call, *await self._outcome(call, calls[call]))
+            else:
+                self._result(call, f"Denied, and not run. {verdict.reason}".strip(), ok=False)
+            send.send_nowait(None)
+
+        async with trio.open_nursery() as nursery:
+            for call in calls:
+                nursery.start_soon(run, call, name=f"call to {call.name}")
+            for _ in calls:
+                await finished.receive()
+                await self._ledger.save()
+
+    async def _verdict(self, call: Call) -> Verdict:
+        writer, win = self._ledger.runtime.writer, self._ledger.row.id
+        return await writer.until(win, lambda: writer.insist(win, approvals.claim, call.id))
+
+    async def _outcome(self, call: Call, arguments: dict[str, Any]) -> tuple[str, bool]:
+        tool, row, host = self._tools[call.name], self._ledger.row, self._host
+        context = ToolContext(row.name, row.turns, call.id, row.id, host)
+        run: Callable[[], Awaitable[str]] = functools.partial(invoke, tool, arguments, context)
+        timeout = tool.timeout or host.limits.tool_timeout
+        if tool.background:
+            work = Work(f"{call.name}({call.arguments})", run, tool.timeout)
+            run, timeout = functools.partial(host.jobs.start, row.id, work, 0), float("inf")
+        return await outcome(host, f"tool {call.name}", run, timeout)
+
+    def _result(self, call: Call, text: str, ok: bool) -> None:
+        self._ledger.unsaved.append(Result(call.id, call.name, text, ok))

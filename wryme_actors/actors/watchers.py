@@ -1,0 +1,100 @@
+"""Live events, fanned out. Publishing never waits: a watcher that falls behind is cut off."""
+
+import contextlib
+import logging
+from collections.abc import Iterator
+from typing import Self
+
+import trio
+
+from wryme_actors.errors import Stopped, WatcherLagged, WindowGone, WrymeError
+from wryme_actors.history.events import Event, Notice, Stored, implied_by
+from wryme_actors.store.signals import Announced, Deleted, Signal
+
+log = logging.getLogger("wryme_actors")
+
+
+class Events:
+    """What `watch()` gives: an async iterator of events."""
+
+    def __init__(self, most: int) -> None:
+        self._send, self._receive = trio.open_memory_channel[Event](most)
+        self._end: WrymeError = Stopped("this watcher is closed")
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> Event:
+        try:
+            # A watcher that yielded before each event could never catch up with many windows.
+            await trio.lowlevel.checkpoint_if_cancelled()
+            return self._receive.receive_nowait()
+        except trio.WouldBlock:
+            with contextlib.suppress(trio.EndOfChannel):
+                return await self._receive.receive()
+        except trio.EndOfChannel:
+            pass
+        if isinstance(self._end, Stopped):
+            raise StopAsyncIteration
+        raise self._end
+
+    def _offer(self, event: Event) -> None:
+        try:
+            self._send.send_nowait(event)
+        except trio.WouldBlock:
+            self._close(WatcherLagged("the watcher fell behind (Limits.watcher_events)"))
+        except trio.ClosedResourceError:
+            pass
+
+    def _close(self, why: WrymeError) -> None:
+        if isinstance(self._end, Stopped):
+            self._end = why
+        self._send.close()
+
+
+class Watchers:
+    def __init__(self, most: int) -> None:
+        self._most = most
+        self._watching: dict[int | None, list[Events]] = {}
+        self._stopped = False
+
+    def __len__(self) -> int:
+        return sum(map(len, self._watching.values()))
+
+    @contextlib.contextmanager
+    def watch(self, win: int | None) -> Iterator[Events]:
+        """Watch one window, or all."""
+        if self._stopped:
+            raise Stopped("the supervisor has stopped")
+        events = Events(self._most)
+        self._watching.setdefault(win, []).append(events)
+        try:
+            yield events
+        finally:
+            events._send.close()
+            self._watching[win].remove(events)
+            if not self._watching[win]:
+                del self._watching[win]
+
+    def publish(self, win: int, event: Event) -> None:
+        if isinstance(event, Notice):
+            log.warning("window %r: %s", event.window, event.text)
+        for key in (win, None):
+            for events in self._watching.get(key, ()):
+                events._offer(event)
+
+    def hear(self, signal: Signal) -> None:
+        match signal:
+            case Announced(win, event):
+                self.publish(win, event)
+                for implied in implied_by(event) if isinstance(event, Stored) else ():
+                    self.publish(win, implied)
+            case Deleted(win):
+                for events in self._watching.get(win, ()):
+                    events._close(WindowGone("the window was deleted"))
+
+    def stop(self) -> None:
+        self._stopped = True
+        for watching in self._watching.values():
+            for events in watching:
+                events._send.close()

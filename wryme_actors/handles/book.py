@@ -1,0 +1,40 @@
+"""The application's way to a circle's book."""
+
+import attrs
+
+from wryme_actors.actors.writer import Writer
+from wryme_actors.book.pages import Page
+from wryme_actors.handles import checks
+from wryme_actors.store import pages
+
+
+@attrs.frozen
+class Book:
+    """The book of a window's circle. Topics are compared without regard to case."""
+
+    _win: int = attrs.field(repr=False)
+    _writer: Writer = attrs.field(repr=False)
+    _thread_chars: int = attrs.field(repr=False)
+
+    async def pages(self) -> list[Page]:
+        """All of them, the most recently inked first."""
+        return await self._writer.on(self._win, pages.listing)
+
+    async def find(self, query: str, *, limit: int = 6) -> list[Page]:
+        checks.count("limit", limit)
+        return await self._writer.on(self._win, pages.find, query, min(limit, 2**31))
+
+    async def read(self, topic: str) -> Page | None:
+        return await self._writer.on(self._win, pages.get, topic)
+
+    async def thread(self, topic: str) -> str:
+        """The end of what was filed under the topic, as the model reads it."""
+        return await self._writer.on(self._win, pages.thread, topic, self._thread_chars)
+
+    async def write(self, page: Page) -> None:
+        """Make a page, or replace its lists. This inks it, and keeps its thread."""
+        await self._writer.on(self._win, pages.write, attrs.evolve(page, inked=None))
+
+    async def delete(self, topic: str) -> bool:
+        """Returns whether there was such a page. Histories keep what was said."""
+        return await self._writer.on(self._win, pages.delete, topic)

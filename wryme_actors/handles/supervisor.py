@@ -1,0 +1,112 @@
+"""A handle on all the windows."""
+
+import contextlib
+import datetime
+import os
+from collections.abc import AsyncIterator, Iterable
+from pathlib import Path
+
+import attrs
+import trio
+
+from wryme_actors.actors.keeper import Keeper
+from wryme_actors.actors.runtime import Runtime
+from wryme_actors.actors.watchers import Events
+from wryme_actors.handles import checks
+from wryme_actors.handles.feed import Feed
+from wryme_actors.handles.window import Window
+from wryme_actors.store import usage, windows
+from wryme_actors.store.usage import DailyUsage
+from wryme_actors.store.windows import WindowInfo
+from wryme_actors.tools.definition import Tool
+
+
+@attrs.frozen(kw_only=True)
+class Statistics:
+    """This supervisor, just now. `commits` and `restarts` count from its start."""
+
+    windows_awake: int
+    turns_running: int
+    streams_open: int
+    streams_waiting: int
+    jobs_running: int
+    watchers: int
+    writes_waiting: int
+    commits: int
+    restarts: int
+
+
+class Supervisor:
+    def __init__(self, runtime: Runtime, keeper: Keeper) -> None:
+        self.limits = runtime.limits
+        self.stations = tuple(runtime.roster.stations)  # their names
+        self._runtime = runtime
+        self._writer = runtime.writer
+        self._keeper = keeper
+
+    async def window(
+        self,
+        name: str,
+        *,
+        station: str | None = None,
+        circle: str | None = None,
+        tools: Iterable[str | Tool] | None = None,
+    ) -> Window:
+        """Get or create a window. Settings that are given are stored, and hold from its next turn.
+
+        A new window has the first station and all the tools, and is alone in its circle.
+        """
+        checks.text("a window's name", name, self.limits.message_bytes)
+        if circle is not None:
+            checks.text("a circle's name", circle, self.limits.message_bytes)
+        if station is not None:
+            station = self._runtime.roster.station(station).name
+        names = None
+        if tools is not None:
+            names = [tool.name if isinstance(tool, Tool) else tool for tool in tools]
+            self._runtime.toolbox.check(names)
+        win = await self._writer.call(windows.ensure, name, station, circle, names)
+        return Window(name, win, self._runtime, self._keeper)
+
+    async def find(self, name: str) -> Window | None:
+        """The window of that name, if there is one."""
+        win = await self._writer.call(windows.find, name)
+        return None if win is None else Window(name, win, self._runtime, self._keeper)
+
+    async def windows(self, start: int = 0, *, limit: int | None = None) -> list[WindowInfo]:
+        """The stored windows, oldest first."""
+        checks.count("start", start)
+        checks.count("limit", limit)
+        return await self._writer.call(windows.listing, start, limit)
+
+    @contextlib.asynccontextmanager
+    async def watch(self) -> AsyncIterator[Events]:
+        with self._runtime.watchers.watch(None) as events:
+            yield events
+
+    def feed(self, name: str) -> Feed:
+        return Feed(checks.text("a feed's name", name, self.limits.message_bytes), self._writer)
+
+    async def usage(
+        self, *, window: str | None = None, day: datetime.date | None = None
+    ) -> list[DailyUsage]:
+        """Tokens for each window and UTC day."""
+        return await self._writer.call(usage.daily, window, day)
+
+    async def backup(self, path: str | os.PathLike[str]) -> None:
+        """Copy a SQLite store to a new file, while work goes on."""
+        await trio.to_thread.run_sync(self._writer.database.backup, Path(path))
+
+    def statistics(self) -> Statistics:
+        lines = [counter.line.statistics() for counter in self._runtime.shops.counters.values()]
+        return Statistics(
+            windows_awake=len(self._keeper.awake),
+            turns_running=self._keeper.working.borrowed_tokens,
+            streams_open=sum(line.borrowed_tokens for line in lines),
+            streams_waiting=sum(line.tasks_waiting for line in lines),
+            jobs_running=len(self._runtime.jobs),
+            watchers=len(self._runtime.watchers),
+            writes_waiting=self._writer.backlog,
+            commits=self._writer.commits,
+            restarts=self._keeper.restarts,
+        )

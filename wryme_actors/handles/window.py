@@ -1,0 +1,211 @@
+"""A handle on one conversation. It stays good while the window sleeps, and on any node."""
+
+import contextlib
+import datetime
+from collections.abc import AsyncIterator, Iterable
+from typing import Any, TypeVar, get_args, overload
+
+from wryme_actors.actors.keeper import Keeper
+from wryme_actors.actors.runtime import Runtime
+from wryme_actors.actors.watchers import Events
+from wryme_actors.errors import Refused, TurnError
+from wryme_actors.handles import checks
+from wryme_actors.handles.book import Book
+from wryme_actors.handles.turn import Turn
+from wryme_actors.history.entries import Delivery, Entry, Image, Message
+from wryme_actors.history.events import ApprovalNeeded, Reply, Status
+from wryme_actors.history.text import storable_json
+from wryme_actors.store import approvals, codec, entries, items, turns, windows
+from wryme_actors.store.approvals import Verdict
+from wryme_actors.store.items import Busy, Pending
+from wryme_actors.store.when import When
+from wryme_actors.store.windows import WindowInfo
+from wryme_actors.tools import schemas
+
+T = TypeVar("T")
+
+_CORRECTION = "That answer does not fit the schema: {}. Try again."
+
+
+class Window:
+    def __init__(self, name: str, win: int, runtime: Runtime, keeper: Keeper) -> None:
+        self.name = name
+        self.book = Book(win, runtime.writer, runtime.limits.thread_chars)
+        self._win = win
+        self._runtime = runtime
+        self._limits = runtime.limits
+        self._writer = runtime.writer
+        self._keeper = keeper
+
+    def __repr__(self) -> str:
+        return f"Window({self.name!r})"
+
+    async def say(
+        self,
+        text: str,
+        *,
+        key: str | int | None = None,
+        images: Iterable[Image] = (),
+        busy: Busy = "wait",
+    ) -> Turn:
+        """Return once the message is stored. A repeated `key` returns the first one's turn.
+
+        If a turn is running, `busy` says whether to `"wait"` for the next one, `"steer"` this one
+        at its next step, or `"interrupt"` it.
+        """
+        return await self._say(text, key, images, busy, None)
+
+    @overload
+    async def ask(
+        self,
+        text: str,
+        *,
+        key: str | int | None = None,
+        images: Iterable[Image] = (),
+        busy: Busy = "wait",
+    ) -> Reply: ...
+    @overload
+    async def ask(
+        self,
+        text: str,
+        *,
+        into: type[T],
+        key: str | int | None = None,
+        images: Iterable[Image] = (),
+        busy: Busy = "wait",
+    ) -> T: ...
+    async def ask(
+        self,
+        text: str,
+        *,
+        into: type[T] | None = None,
+        key: str | int | None = None,
+        images: Iterable[Image] = (),
+        busy: Busy = "wait",
+    ) -> Reply | T:
+        """`say`, then wait. Raises `TurnError` if the turn fails or is cancelled.
+
+        With `into`, return an instance of that type, which the model may get wrong at first
+        `Limits.corrections` times.
+        """
+        schema = None if into is None else storable_json(schemas.schema_of(into))
+        for _ in range(1 + self._limits.corrections):
+            reply = await (await self._say(text, key, images, busy, schema)).wait()
+            if reply.status in (Status.FAILED, Status.CANCELLED):
+                raise TurnError(reply)
+            if into is None:
+                return reply
+            try:
+                return schemas.answer_as(into, reply.text)
+            except ValueError as error:
+                wrong = str(error)
+            text, images, busy = _CORRECTION.format(wrong), (), "wait"
+            key = None if key is None else f"{key}\0corrected"
+        raise TurnError(reply, f"the answer does not fit {into}: {wrong}")
+
+    async def deliver(
+        self,
+        text: str,
+        *,
+        key: str | int | None = None,
+        wake: bool = True,
+        after: float | datetime.timedelta | None = None,
+        at: datetime.datetime | None = None,
+        cron: str | None = None,
+        zone: str | None = None,
+    ) -> int:
+        """Queue an application event, and return its id once it is stored.
+
+        With one of `after`, `at` and `cron` it is a timer. A schedule, or a time with no zone of
+        its own, is read in `zone`, or else in this machine's.
+        """
+        when = When.of(after, at, cron, zone)
+        said = checks.words("the delivery", text, self._limits.message_bytes)
+        delivery = Delivery(said, "event" if (after, at, cron) == (None, None, None) else "timer")
+        return await self._writer.on(
+            self._win, items.deliver, delivery, checks.key(key), bool(wake), when
+        )
+
+    async def cancel(self) -> None:
+        """Cancel the running turn, if there is one, and return when it has ended."""
+        if number := await self._writer.on(self._win, items.cancel):
+            await self._turn(number).wait()
+
+    async def idle(self) -> None:
+        """Return when no turn is running and nothing that would start one is due."""
+        await self._writer.until(self._win, lambda: self._writer.on(self._win, turns.idle))
+
+    async def retry(self) -> Turn | None:
+        """Answer what the last turn left if it failed, or revive a broken window."""
+        number = await self._writer.on(self._win, turns.retry)
+        return self._turn(number) if number else None
+
+    async def history(self, start: int = 0, *, limit: int | None = None) -> list[Entry]:
+        """The stored entries from position `start`, which counts from the end if it is negative."""
+        checks.count("limit", limit)
+        bodies = await self._writer.on(self._win, entries.history, start, limit)
+        return [codec.decode(body) for body in bodies]
+
+    @contextlib.asynccontextmanager
+    async def watch(self) -> AsyncIterator[Events]:
+        with self._runtime.watchers.watch(self._win) as events:
+            yield events
+
+    async def info(self) -> WindowInfo:
+        return await self._writer.on(self._win, windows.info)
+
+    async def pending(self) -> list[Pending]:
+        """The messages, deliveries and timers that have yet to enter history."""
+        return await self._writer.on(self._win, items.pending)
+
+    async def timers(self) -> list[Pending]:
+        return [item for item in await self.pending() if item.due]
+
+    async def cancel_timer(self, id: int) -> bool:
+        """Returns False if there is no such timer, or it has fired for the last time."""
+        return await self._writer.on(self._win, items.cancel_timer, id)
+
+    async def approvals(self) -> list[ApprovalNeeded]:
+        """The calls that wait for `approve` or `deny`."""
+        return await self._writer.on(self._win, approvals.undecided)
+
+    async def approve(self, call_id: str) -> None:
+        await self._writer.on(self._win, approvals.decide, call_id, Verdict(True))
+
+    async def deny(self, call_id: str, reason: str = "") -> None:
+        """The call is not run, and the model is told so, with the reason."""
+        said = checks.words("the reason", reason, self._limits.message_bytes, may_be_blank=True)
+        await self._writer.on(self._win, approvals.decide, call_id, Verdict(False, said))
+
+    async def delete(self) -> None:
+        """Stop the window's turn and jobs, and remove all that is stored of it."""
+        await self._writer.on(self._win, windows.delete)
+        if actor := self._keeper.awake.get(self._win):
+            await actor.gone.wait()
+        await self._runtime.jobs.ended(self._win)
+
+    async def _say(
+        self,
+        text: str,
+        key: str | int | None,
+        images: Iterable[Image],
+        busy: Busy,
+        schema: dict[str, Any] | None,
+    ) -> Turn:
+        if busy not in get_args(Busy):
+            raise Refused(f"busy must be one of {', '.join(get_args(Busy))}, not {busy!r}")
+        shown, most = tuple(images), self._limits.image_bytes
+        if not all(isinstance(image, Image) for image in shown):
+            raise Refused("each image must be an Image, such as Image.from_path('cat.png')")
+        if sum(len(image.url) for image in shown) > most:
+            raise Refused(f"the images have over {most} bytes (Limits.image_bytes)")
+        said = checks.words(
+            "the message", text, self._limits.message_bytes, may_be_blank=bool(shown)
+        )
+        message = Message(said, shown, schema)
+        return self._turn(
+            await self._writer.on(self._win, items.say, message, checks.key(key), busy)
+        )
+
+    def _turn(self, number: int) -> Turn:
+        return Turn(self.name, number, self._win, self._writer)

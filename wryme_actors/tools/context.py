@@ -1,0 +1,81 @@
+"""What a tool may know and do besides its arguments."""
+
+from collections.abc import Awaitable, Callable
+from typing import Concatenate, ParamSpec, Protocol, TypeVar
+
+import attrs
+
+from wryme_actors.config.limits import Limits
+from wryme_actors.config.roster import Roster
+from wryme_actors.store.database import Tx
+from wryme_actors.store.row import Row
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+@attrs.frozen
+class Work:
+    """What may become a job. `run` returns the result, or raises `ToolError` with it."""
+
+    what: str
+    run: Callable[[], Awaitable[str]]
+    timeout: float | None = None
+    output: Callable[[], str] = str  # so far
+
+
+class Store(Protocol):
+    async def call(
+        self, run: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs
+    ) -> T: ...
+
+    async def on(
+        self,
+        win: int,
+        run: Callable[Concatenate[Tx, Row, P], T],
+        /,
+        *args: P.args,
+        **kwargs: P.kwargs,
+    ) -> T: ...
+
+
+class Background(Protocol):
+    @property
+    def mark(self) -> str:
+        """For the environment of each process that a tool starts."""
+
+    async def start(self, win: int, work: Work, after: float) -> str: ...
+
+    def output(self, win: int, job: str) -> str | None: ...
+
+
+@attrs.frozen
+class Host:
+    """The built-in tools' way to the supervisor."""
+
+    limits: Limits
+    roster: Roster
+    store: Store
+    jobs: Background
+
+
+@attrs.frozen
+class ToolContext:
+    """Give a tool's parameter this type to learn who calls. The model does not see it."""
+
+    window: str
+    turn: int
+    call_id: str
+    _win: int = attrs.field(repr=False)
+    _host: Host = attrs.field(repr=False)
+
+    async def _on(
+        self, run: Callable[Concatenate[Tx, Row, P], T], /, *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """Run an operation on the calling window, if this node still runs it."""
+
+        def fenced(tx: Tx, row: Row) -> T:
+            tx.fence(row)
+            return run(tx, row, *args, **kwargs)
+
+        return await self._host.store.on(self._win, fenced)

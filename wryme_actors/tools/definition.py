@@ -1,0 +1,121 @@
+"""`@tool`: a function, what the model is told of it, and how the runtime treats its calls."""
+
+import functools
+import inspect
+import re
+import threading
+from collections.abc import Callable, Mapping
+from typing import Any, TypedDict, Unpack, overload
+
+import attrs
+import msgspec
+import trio
+
+from wryme_actors.errors import ConfigError
+from wryme_actors.history.text import storable_json
+from wryme_actors.tools import schemas
+from wryme_actors.tools.context import ToolContext
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Tool:
+    """Made by `tool`. Calling it calls the function, as if it were not decorated."""
+
+    name: str
+    description: str
+    parameters: dict[str, Any] = attrs.field(repr=False)
+    function: Callable[..., Any] = attrs.field(repr=False)
+    timeout: float | None = None
+    safe_to_rerun: bool = False
+    needs_approval: bool = False
+    background: bool = False
+    _parse: schemas.Parser = attrs.field(repr=False)
+    _contexts: tuple[str, ...] = attrs.field(repr=False)
+    _starts_jobs: bool = attrs.field(default=False, repr=False)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self.function(*args, **kwargs)
+
+
+class Options(TypedDict, total=False):
+    name: str
+    description: str
+    schema: Mapping[str, Any]  # instead of the type hints; the arguments then stay plain JSON
+    timeout: float
+    safe_to_rerun: bool
+    needs_approval: bool
+    background: bool
+
+
+@overload
+def tool(function: Callable[..., Any], /, **options: Unpack[Options]) -> Tool: ...
+@overload
+def tool(**options: Unpack[Options]) -> Callable[[Callable[..., Any]], Tool]: ...
+def tool(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
+    """Make a tool of an async or a plain function, from its type hints and docstring."""
+    if unknown := options.keys() - Options.__annotations__.keys():
+        known = ", ".join(Options.__annotations__)
+        raise ConfigError(f"a tool has no option {unknown.pop()!r}; its options are {known}")
+    if function is None:
+        return functools.partial(tool, **options)
+    import docstring_parser
+
+    name = options.pop("name", getattr(function, "__name__", ""))
+    if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name):
+        raise ConfigError(f"a tool's name is 1 to 64 of A-Z, a-z, 0-9, _ and -, not {name!r}")
+    if not options.get("timeout", 1) > 0:
+        raise ConfigError(f"tool {name}: timeout must be a number of seconds above 0")
+    doc = docstring_parser.parse(inspect.getdoc(function) or "")
+    notes = {note.arg_name: note.description for note in doc.params if note.description}
+    schema = options.pop("schema", None)
+    parameters, parse = (
+        schemas.from_signature(function, notes) if schema is None else schemas.from_schema(schema)
+    )
+    return Tool(
+        name=name,
+        description=storable_json(options.pop("description", doc.description or "")).strip(),
+        parameters=storable_json(parameters),
+        function=function,
+        parse=parse,
+        contexts=tuple(n for n, kind in schemas.hints(function).items() if kind is ToolContext),
+        starts_jobs=options.get("background", False),
+        **options,
+    )
+
+
+async def invoke(tool: Tool, arguments: dict[str, Any], context: ToolContext) -> str:
+    """Run the function, and put what it returns into words."""
+    call = functools.partial(tool.function, **arguments | dict.fromkeys(tool._contexts, context))
+    if inspect.iscoroutinefunction(call):
+        value = call()
+    else:
+        value = await _in_thread(call, context._host.limits.grace)
+    if inspect.isawaitable(value):
+        value = await value
+    if value is None or isinstance(value, str):
+        return "done" if value is None else value
+    try:
+        return msgspec.json.encode(value, enc_hook=str).decode()
+    except (TypeError, ValueError):
+        return repr(value)
+
+
+async def _in_thread(call: Callable[[], Any], grace: float) -> Any:
+    """A thread cannot be killed. When cancelled, give it a moment, then leave it behind."""
+    busy = threading.Lock()
+
+    def run() -> Any:
+        with busy:
+            trio.from_thread.check_cancelled()
+            return call()
+
+    # Limiters of its own, so that one window's hung tools cannot use up everyone's threads.
+    try:
+        return await trio.to_thread.run_sync(
+            run, abandon_on_cancel=True, limiter=trio.CapacityLimiter(1)
+        )
+    finally:
+        if busy.locked():
+            with trio.CancelScope(shield=True):
+                wait = functools.partial(busy.acquire, timeout=grace)
+                await trio.to_thread.run_sync(wait, limiter=trio.CapacityLimiter(1))

@@ -1,0 +1,59 @@
+"""Whatever a tool does, the model gets words: bounded, storable and free of keys."""
+
+import logging
+import traceback
+from collections.abc import Awaitable, Callable
+
+import trio
+
+from wryme_actors.errors import ToolError, WrymeError
+from wryme_actors.history.text import clip, storable
+from wryme_actors.tools.context import Host
+
+log = logging.getLogger("wryme_actors")
+
+_SHORTEST_KEY = 8  # a shorter one is a placeholder such as "test", and hiding it garbles results
+
+
+async def outcome(
+    host: Host, what: str, run: Callable[[], Awaitable[str]], timeout: float
+) -> tuple[str, bool]:
+    """The result, and whether it is a success. Only cancellation and Ctrl-C get past."""
+    text, ok = timed_out(timeout), False
+    with trio.move_on_after(timeout):
+        try:
+            text, ok = await run(), True
+        except ToolError as error:
+            text = str(error)
+        except WrymeError as error:
+            text = f"Error: {error}"
+        except BaseException as error:  # a tool may call sys.exit(), or leak asyncio's cancellation
+            if BaseExceptionGroup("", [error]).subgroup((trio.Cancelled, KeyboardInterrupt)):
+                _raise_only_cancellation(error)
+            log.warning("%s raised:\n%s", what, host.roster.redact(traceback.format_exc()))
+            text = f"Error: {_describe(error)}"
+    return presentable(host, text), ok
+
+
+def timed_out(timeout: float) -> str:
+    return f"Error: it timed out after {timeout:g} s, and was stopped."
+
+
+def presentable(host: Host, text: str) -> str:
+    for secret in host.roster.secrets:
+        if len(secret) >= _SHORTEST_KEY:
+            text = text.replace(secret, "[key]")
+    return storable(clip(text, host.limits.result_chars)) if text.strip() else "(no output)"
+
+
+def _raise_only_cancellation(error: BaseException) -> None:
+    """A tool's failing clean-up must not turn a cancel into a crash of its window."""
+    if isinstance(error, BaseExceptionGroup):
+        raise error.subgroup((trio.Cancelled, KeyboardInterrupt)) or error
+    raise error
+
+
+def _describe(error: BaseException) -> str:
+    if isinstance(error, BaseExceptionGroup):
+        return "; ".join(map(_describe, error.exceptions))
+    return "".join(traceback.format_exception_only(error)).strip()

@@ -1,0 +1,130 @@
+"""The `shell` tool: a command in a process group of its own, which may become a job."""
+
+import math
+import os
+import subprocess
+from collections.abc import Mapping
+
+import attrs
+import trio
+
+from wryme_actors.errors import ConfigError, ToolError
+from wryme_actors.tools import processes
+from wryme_actors.tools.context import ToolContext, Work
+from wryme_actors.tools.definition import Tool, tool
+
+_DRAIN = 0.2  # seconds; a process that got away may hold the pipe open for ever
+# A wrapper that outlives the command, so that its group keeps a marked member whatever the command
+# does to its environment. The command reaches it only as an argument.
+_WRAPPER = 'if [ -n "$1" ]; then ulimit -d "$1"; fi; shift; "$@"; exit'
+
+
+def shell(
+    background_after: float = 10.0,
+    *,
+    timeout: float | None = None,
+    needs_approval: bool = False,
+    cwd: str | os.PathLike[str] | None = None,
+    env: Mapping[str, str] | None = None,
+    memory_bytes: int | None = None,
+) -> tuple[Tool, ...]:
+    """The `shell` tool, and with it `job`. Commands have all the rights of this process.
+
+    A command still running after `background_after` seconds becomes a job, and it is ended at
+    `timeout`, or else at `Limits.job_timeout`. `env` is added to its environment, and
+    `memory_bytes` caps the data of each of its processes.
+    """
+    if not background_after >= 0:
+        raise ConfigError("background_after must be a number of seconds, 0 or more")
+
+    async def shell(context: ToolContext, command: str) -> str:
+        """Run a shell command, with no standard input, and get its output.
+
+        A slow command goes on as a job, and its result comes to your inbox. Whatever a command
+        leaves running is ended with it, so do not use & or nohup.
+        """
+        host, output = context._host, _Output(context._host.limits.result_chars)
+        keys = host.roster.secrets
+        environment = {
+            name: value
+            for name, value in os.environ.items()
+            if not any(key == value.strip() or (len(key) >= 8 and key in value) for key in keys)
+        }
+        environment |= {**(env or {}), processes.VARIABLE: f"{host.jobs.mark} {context.call_id}"}
+        memory = str(memory_bytes // 1024) if memory_bytes else ""
+        login_shell = environment.get("SHELL") or "/bin/sh"
+        argv = ["/bin/sh", "-c", _WRAPPER, "sh", memory, login_shell, "-c", command]
+
+        async def run() -> str:
+            status = await _run(argv, environment, cwd, output, host.limits.grace)
+            if status:
+                raise ToolError(f"{output}\n[exit status {status}]".lstrip())
+            return str(output)
+
+        work = Work(f"$ {command}", run, timeout, output.__str__)
+        return await host.jobs.start(context._win, work, background_after)
+
+    made = tool(shell, timeout=math.inf, needs_approval=needs_approval)
+    return (attrs.evolve(made, starts_jobs=True),)
+
+
+class _Output:
+    """The head and the tail of what a command wrote, in bounded memory."""
+
+    def __init__(self, most: int) -> None:
+        self._half = max(most * 9 // 20, 1)  # leaves room for the words around them
+        self._kept = bytearray()
+        self._cut = 0
+
+    def add(self, data: bytes | bytearray) -> None:
+        self._kept += data
+        if (extra := len(self._kept) - 2 * self._half) > 0:
+            del self._kept[self._half : self._half + extra]
+            self._cut += extra
+
+    def __str__(self) -> str:
+        cut = f"\n[{self._cut} bytes cut]\n".encode() if self._cut else b""
+        return (self._kept[: self._half] + cut + self._kept[self._half :]).decode(errors="replace")
+
+
+async def _run(
+    argv: list[str],
+    environment: dict[str, str],
+    cwd: str | os.PathLike[str] | None,
+    output: _Output,
+    grace: float,
+) -> int:
+    await trio.lowlevel.checkpoint_if_cancelled()
+    with trio.CancelScope(shield=True):
+        process = await trio.lowlevel.open_process(
+            argv,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            env=environment,
+            cwd=cwd,
+            start_new_session=True,
+        )
+    reading = trio.CancelScope(shield=True)
+
+    async def read() -> None:
+        assert process.stdout
+        with reading:
+            async with process.stdout as pipe:
+                async for data in pipe:
+                    output.add(data)
+
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(read)
+        try:
+            await process.wait()
+        finally:
+            with trio.CancelScope(shield=True):
+                try:
+                    marked = environment[processes.VARIABLE]
+                    await trio.to_thread.run_sync(processes.end_command, marked, process.pid, grace)
+                    await process.wait()
+                finally:
+                    reading.deadline = trio.current_time() + _DRAIN
+    assert process.returncode is not None
+    return process.returncode
