@@ -1,0 +1,3 @@
+from wryme_actors.cli import main
+
+main()

@@ -1,0 +1,97 @@
+"""The options that commands share. Each may come before a command's name or after it."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import attrs
+import click
+import platformdirs
+
+from wryme_actors import Config, Shop, Station, load_config
+from wryme_actors.cli.output import warn
+from wryme_actors.config.files import default_folder
+
+APPLICATION = "wryme-actors"
+CIRCLE = "chat"  # of every window that the command makes
+FIRST_WINDOW = "main"
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+
+@attrs.define
+class Options:
+    config: str | None = None
+    store: str = attrs.field(
+        factory=lambda: str(platformdirs.user_data_path(APPLICATION) / "store.db"), repr=False
+    )
+    window: str | None = None
+    station: str | None = None
+    system: str | None = None
+    url: str | None = attrs.field(default=None, repr=False)
+    model: str | None = None
+    protocol: str | None = None
+
+    @property
+    def folder(self) -> Path:
+        return default_folder() if self.config is None else Path(self.config).expanduser()
+
+    @property
+    def overrides(self) -> list[str]:
+        """The given flags that change shops or stations for this run."""
+        names = ("system", "url", "model", "protocol")
+        return [f"--{name}" for name in names if getattr(self, name) is not None]
+
+    def load(self) -> Config:
+        """The files with the flags applied. Stations keep their names, which windows store."""
+        config = load_config(self.config)
+        for warning in config.warnings:
+            warn(warning)
+        shops = config.shops
+        if self.url is not None:  # no key from the files goes to an address that they do not name
+            shops = (Shop(name="--url", url=self.url, key=os.environ.get("WME_KEY")),)
+        if self.protocol is not None:
+            shops = tuple(attrs.evolve(shop, protocol=self.protocol) for shop in shops)
+        return Config(shops, tuple(map(self._tuned, config.stations)), config.warnings)
+
+    def _tuned(self, station: Station) -> Station:
+        asked = station.name == self.station
+        if self.url is not None:
+            station = attrs.evolve(station, shop=None) if asked else Station(name=station.name)
+        if self.model is not None:
+            station = attrs.evolve(station, model=self.model, shop=station.shop if asked else None)
+        return station if self.system is None else attrs.evolve(station, prompt=self.system)
+
+
+def _keep(context: click.Context, option: click.Parameter, value: str | None) -> None:
+    if value is not None:
+        setattr(context.ensure_object(Options), str(option.name), value)
+
+
+def _shared(*described: tuple[str, str, str]) -> Decorator:
+    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
+        for flag, metavar, help in reversed(described):
+            add = click.option(flag, metavar=metavar, help=help, expose_value=False, callback=_keep)
+            command = add(command)
+        return command
+
+    return decorate
+
+
+def places(command: Callable[..., Any]) -> Callable[..., Any]:
+    """What every command takes. It gets the `Options` as its first argument."""
+    return _shared(
+        ("--config", "DIR", "The folder of shops.toml and stations.toml."),
+        ("--store", "PATH", "A SQLite file or a postgresql:// URL."),
+    )(click.make_pass_decorator(Options, ensure=True)(command))
+
+
+window = _shared(("--window", "NAME", "The stored conversation."))
+models = _shared(
+    ("--station", "NAME", "The station to use, which a stored window keeps."),
+    ("--system", "TEXT", "The system prompt, for this run."),
+    ("--url", "URL", "The shop, for this run. Its key is read from WME_KEY."),
+    ("--model", "NAME", "The model, for this run."),
+    ("--protocol", "NAME", "responses or chat-completions, for this run."),
+)

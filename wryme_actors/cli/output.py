@@ -1,0 +1,40 @@
+"""Text on its way to a terminal. What comes from a model, a tool or a file is never a code."""
+
+from collections.abc import Iterable, Sequence
+
+import click
+
+_VISIBLE = {
+    **{code: 0x2400 + code for code in range(0x20) if chr(code) not in "\n\t"},  # such as ␛
+    **dict.fromkeys([*range(0x7F, 0xA0), *range(0xD800, 0xE000)], 0xFFFD),
+    ord("\r"): None,
+}
+
+
+def safe(text: str) -> str:
+    """Show control characters as symbols. It keeps no state, so a stream may be cut anywhere."""
+    return text.translate(_VISIBLE)
+
+
+def line(text: str, most: int | None = None) -> str:
+    """Safe text on one line, of at most `most` characters."""
+    flat = " ".join(safe(text).split())
+    return flat if most is None or len(flat) <= most else flat[: most - 1] + "…"
+
+
+def say(text: str) -> None:
+    click.echo(safe(text))
+
+
+def warn(text: str) -> None:
+    click.echo(f"wryme: {line(text)}", err=True)
+
+
+def table(heads: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """A row to a line, whatever the terminal's width, so that grep works."""
+    from rich.cells import cell_len, set_cell_size
+
+    cells = [[head.upper() for head in heads], *([line(str(c)) for c in row] for row in rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        say("  ".join(map(set_cell_size, row, widths)).rstrip())

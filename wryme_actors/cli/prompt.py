@@ -1,0 +1,133 @@
+"""`wryme -p`: one reply on standard output, and all else on standard error."""
+
+import signal
+import sys
+
+import attrs
+import click
+import trio
+
+from wryme_actors import (
+    ApprovalNeeded,
+    Event,
+    Limits,
+    Notice,
+    Refused,
+    Retrying,
+    Status,
+    Step,
+    Stored,
+    Text,
+    Turn,
+    TurnEnded,
+    TurnError,
+    Window,
+)
+from wryme_actors.cli.options import FIRST_WINDOW, Options
+from wryme_actors.cli.output import safe, warn
+from wryme_actors.cli.running import enter, reach, until_signal
+
+STARTS_AGAIN = "[the reply was cut off, and starts again]"
+_LONGEST_CANCEL = 10.0
+
+
+def with_piped_input(text: str) -> str:
+    if not sys.stdin or sys.stdin.isatty():
+        return text
+    most = Limits().message_bytes
+    if len(piped := sys.stdin.buffer.read(most + 1)) > most:
+        raise Refused(f"the piped input is too long: a message holds {most} bytes")
+    parts = text, piped.decode("utf-8-sig", "replace").rstrip()
+    return "\n\n".join(filter(None, parts))
+
+
+async def answer(given: Options, text: str) -> int:
+    """Returns the exit status."""
+    name = given.window
+    if name is None:
+        name, given = FIRST_WINDOW, attrs.evolve(given, store=":memory:")
+    async with reach(given, only=[name]) as supervisor:
+        window = await enter(supervisor, name, given.station)
+        caught = await until_signal(lambda: _ask(window, text), signal.SIGINT, signal.SIGTERM)
+    return caught and 128 + caught
+
+
+async def _ask(window: Window, text: str) -> None:
+    printer = _Printer()
+    async with window.watch() as events, trio.open_nursery() as nursery:
+        turn = await window.say(text)
+        nursery.start_soon(turn.wait)  # raises if the window breaks, when no event would come
+        try:
+            async for event in events:
+                # An earlier turn may be in the way, and then the user must hear why.
+                if event.turn == turn.number or isinstance(event, Notice | ApprovalNeeded):
+                    printer.show(event)
+                if isinstance(event, TurnEnded) and event.turn == turn.number:
+                    break
+        except BaseException:
+            with trio.move_on_after(_LONGEST_CANCEL, shield=True):
+                await _cancel(window, turn)
+            raise
+        finally:
+            printer.end_line()
+    reply = await turn.wait()
+    if reply.status in (Status.FAILED, Status.CANCELLED):
+        raise TurnError(reply)
+    if reply.error:
+        warn(reply.error)
+
+
+async def _cancel(window: Window, turn: Turn) -> None:
+    info = await window.info()
+    if turn.number == info.turns + (not info.running):  # or it is someone else's that would stop
+        await window.cancel()
+
+
+class _Printer:
+    """What is printed cannot be taken back, so a retry prints only what is new, or a mark."""
+
+    def __init__(self) -> None:
+        self._printed = ""  # of this step
+        self._repeated = 0  # how much of that the present attempt has said
+        self._gap = ""  # owed before the next step's words
+        self._mid_line = False
+
+    def show(self, event: Event) -> None:
+        match event:
+            case Text(text=text):
+                self._add(text)
+            case Retrying(reason=reason):
+                self._repeated = 0
+                warn(f"trying again: {reason}")
+            case Stored(entry=Step(outcome="completed" | "incomplete")) if self._printed:
+                if self._repeated < len(self._printed):
+                    self._start_again()
+                self._printed, self._repeated, self._gap = "", 0, "\n\n"
+            case ApprovalNeeded(name=name):
+                warn(f"a call to {name} waits for approval: answer it in wryme chat")
+            case Notice(text=text) if not text.startswith("the turn failed"):  # which is said last
+                warn(text)
+
+    def end_line(self) -> None:
+        if self._mid_line:
+            self._write("\n")
+
+    def _add(self, text: str) -> None:
+        ahead = self._printed[self._repeated : self._repeated + len(text)]
+        if not text.startswith(ahead):
+            self._start_again()
+            ahead = ""
+        self._write(self._gap + text[len(ahead) :])
+        self._printed += text[len(ahead) :]
+        self._repeated += len(text)
+        self._gap = ""
+
+    def _start_again(self) -> None:
+        self._printed = self._printed[: self._repeated]
+        self.end_line()
+        self._write(f"{STARTS_AGAIN}\n{self._printed}")
+
+    def _write(self, text: str) -> None:
+        if text:
+            click.echo(safe(text), nl=False)
+            self._mid_line = not text.endswith("\n")
