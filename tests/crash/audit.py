@@ -1,0 +1,98 @@
+"""The journal of all the lives, held against the histories that they left.
+
+Each check returns how often it met each case, so that the test can tell that none was idle.
+"""
+
+import re
+from collections import Counter, defaultdict
+
+from wryme_actors import Delivery, Message, Result, Step
+
+
+class Audit:
+    def __init__(self, journal, histories):
+        self._journal = journal
+        self._histories = histories
+        self._runs = Counter(token for (token,) in journal.read("ran"))
+        self._arrivals = defaultdict(list)  # the windows that each text reached
+        self._job_results = []
+        self._calls = {}  # by token: the window, the call and its result
+        for window, history in histories.items():
+            self._read(window, history)
+
+    def _read(self, window, history):
+        calls = [call for entry in history if isinstance(entry, Step) for call in entry.calls]
+        results = [entry for entry in history if isinstance(entry, Result)]
+        assert sorted(r.call_id for r in results) == sorted(call.id for call in calls)
+        result_of = {result.call_id: result for result in results}
+        for call in calls:
+            assert _token(call.arguments) not in self._calls, f"{call} is stored twice"
+            self._calls[_token(call.arguments)] = window, call, result_of[call.id]
+        for entry in history:
+            if isinstance(entry, Delivery) and entry.source == "job":
+                self._job_results.append((window, entry))
+            elif isinstance(entry, Message | Delivery):
+                self._arrivals[entry.text].append(window)
+
+    def what_was_accepted_is_in_history_once(self):
+        accepted = {token for (token,) in self._journal.read("accepted")}
+        for window, token, how in self._journal.read("sent"):
+            self._arrived(token, window, surely=token in accepted)
+            kind = "messages" if "busy" in how else "timers" if "after" in how else "events"
+            yield kind if token in accepted else "inputs never acknowledged"
+
+    def notes_and_reminders_arrive_once(self):
+        for token, (window, call, result) in self._calls.items():
+            if call.name in ("send_note", "remind"):
+                to = re.search(r"w\d+", call.arguments)[0] if call.name == "send_note" else window
+                self._arrived(token, to, surely=result.ok)
+                if result.ok:
+                    yield "notes" if call.name == "send_note" else "reminders"
+
+    def no_tool_ran_twice_or_unrecorded(self):
+        for token, runs in self._runs.items():
+            assert runs == 1, f"{token} ran {runs} times"
+            assert token in self._calls, f"{token} ran, and is not in history"
+            yield "tool runs"
+        for token, (_, _, result) in self._calls.items():
+            assert self._runs[token] or "did" not in result.text, f"{token} has a made-up result"
+            if result.text.startswith("Outcome unknown"):
+                yield "calls of unknown outcome"
+
+    def every_job_has_one_result(self):
+        ended = {_token(entry.text): (window, entry.sender) for window, entry in self._job_results}
+        assert len(ended) == len(self._job_results), "a job has two results"
+        for token, (window, call, result) in self._calls.items():
+            if job := re.search(r"goes on as job (\w+)", result.text):
+                assert ended.get(token) == (window, job[1]), f"{token} has no result"
+            elif (
+                call.name == "errand" and self._runs[token]
+            ):  # a kill came before its call's result
+                assert token in ended, f"{token} has no result"
+        for _, entry in self._job_results:
+            yield "jobs lost in a kill" if "lost in a restart" in entry.text else "jobs finished"
+
+    def the_feed_missed_nothing(self):
+        posted, acked = {}, 0
+        for verb, id, *reply in self._journal.lines():
+            if verb == "acked":
+                acked = id
+            elif verb == "posted":
+                assert id > acked, f"reply {id} came after its acknowledgement"
+                yield "replies posted again" if id in posted else "turns"
+                assert posted.setdefault(id, reply) == reply, f"reply {id} changed"
+        for window, history in self._histories.items():
+            replies = [reply[1:] for reply in posted.values() if reply[0] == window]
+            assert [turn for turn, _, _ in replies] == [*range(1, history[-1].turn + 1)]
+            said = {entry.turn: entry.text for entry in history if isinstance(entry, Step)}
+            for turn, status, text in replies:
+                assert status != "completed" or text == said[turn]
+                yield f"turns {status}"
+
+    def _arrived(self, token, window, *, surely):
+        found = self._arrivals[token]
+        assert found == [window] or not (found or surely), f"{token} for {window} is in {found}"
+
+
+def _token(text):
+    return re.search(r"call-\d+\.", text)[0]

@@ -1,0 +1,91 @@
+"""Promises 1, 2, 4, 5 and 6 under `kill -9`.
+
+Kills come in rounds of 20, each with a fresh store and the next seed. For a longer run:
+
+    WRYME_KILLS=1000 WRYME_SEED=1 .venv/bin/pytest tests/crash -s
+
+A seed fixes the work and the step at which each life is killed, but not how threads interleave.
+"""
+
+import contextlib
+import json
+import math
+import multiprocessing
+import os
+import random
+import signal
+from collections import Counter
+
+import psutil
+import pytest
+import trio
+
+from tests.crash import child
+from tests.crash.audit import Audit
+from tests.crash.flaky import FlakyModel
+from tests.fixtures import KINDS
+from wryme_actors import inspect_store
+from wryme_actors.testing import open_shop
+
+ROUND = 20
+FIRST_SEED = int(os.environ.get("WRYME_SEED", 0))
+ROUNDS = math.ceil(int(os.environ.get("WRYME_KILLS", ROUND)) / ROUND)
+MUST_HAPPEN = {"messages", "events", "timers", "notes", "reminders", "tool runs"}
+MUST_HAPPEN |= {"jobs finished", "jobs lost in a kill", "calls of unknown outcome"}
+MUST_HAPPEN |= {"turns completed", "turns failed", "turns cancelled"}
+
+# A fresh interpreter would spend most of each life on imports.
+PROCESSES = multiprocessing.get_context("forkserver")
+PROCESSES.set_forkserver_preload(["pytest", "httpcore", "docstring_parser", child.__name__])
+
+
+@pytest.fixture
+def journal(tmp_path):
+    made = child.Journal(tmp_path / "journal")
+    made.path.touch()
+    yield made
+    for process in child.commands(made):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            process.kill()
+
+
+async def exit_code(life):
+    process = PROCESSES.Process(target=child.main, args=[life])
+    process.start()
+    try:
+        with trio.fail_after(120):
+            await trio.lowlevel.wait_readable(process.sentinel)
+    finally:
+        process.kill()
+        process.join()
+    return process.exitcode
+
+
+@pytest.mark.timeout(600)
+@pytest.mark.parametrize("seed", range(FIRST_SEED, FIRST_SEED + ROUNDS))
+async def test_kills_at_random_moments_lose_nothing_and_repeat_nothing(store, journal, seed):
+    rng = random.Random(seed)
+    async with open_shop(record=False) as fake:
+        fake.default = model = FlakyModel(fake, seed)
+        shops = [fake.shop(name=name, **settings) for name, settings in KINDS.items()]
+        for number in range(ROUND):
+            # One life in five is killed while it still recovers from the last.
+            steps = rng.randint(1, 300) if rng.random() < 0.2 else rng.randint(300, 3_000)
+            life = child.Life(store, shops, journal, seed, number, steps)
+            assert await exit_code(life) == -signal.SIGKILL
+        model.calm = True
+        assert await exit_code(child.Life(store, shops, journal, seed, ROUND, None)) == 0
+
+    assert not child.commands(journal)
+    assert not journal.read("error")
+    async with inspect_store(store) as stored:
+        histories = {name: await (await stored.find(name)).history() for name in child.WINDOWS}
+    audit = Audit(journal, histories)
+    seen = Counter(kills=ROUND, requests=model.requests)
+    seen.update(audit.what_was_accepted_is_in_history_once())
+    seen.update(audit.notes_and_reminders_arrive_once())
+    seen.update(audit.no_tool_ran_twice_or_unrecorded())
+    seen.update(audit.every_job_has_one_result())
+    seen.update(audit.the_feed_missed_nothing())
+    print(json.dumps(seen, sort_keys=True))
+    assert seen.keys() >= MUST_HAPPEN
