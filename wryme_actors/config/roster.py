@@ -40,9 +40,9 @@ class Roster:
     def _secrets(self) -> Iterator[str]:
         for shop in self.shops.values():
             yield shop.key
-            yield from _secrets_in([shop.headers, {"url": shop.url}])
+            yield from secrets_in([shop.headers, {"url": shop.url}])
         for station in self.stations.values():
-            yield from _secrets_in([*station.hosted, station.extra])
+            yield from secrets_in([*station.hosted, station.extra])
 
 
 def pick(kind: str, name: str, known: Mapping[str, T], where: str = "") -> T:
@@ -60,12 +60,12 @@ def _by_name(kind: str, things: Iterable[Named]) -> dict[str, Named]:
     return found
 
 
-def _secrets_in(tables: Iterable[Mapping[str, object]]) -> Iterator[str]:
+def secrets_in(tables: Iterable[Mapping[str, object]]) -> Iterator[str]:
     for table in tables:
         for name, value in table.items():
             if isinstance(value, Mapping):
-                yield from _secrets_in([value])
+                yield from secrets_in([value])
             elif isinstance(value, str) and _SECRET_NAME.search(name):
                 yield value.rpartition(" ")[2]  # without "Bearer"
             elif isinstance(value, str) and name.endswith("url"):
-                yield from _secrets_in([dict(parse_qsl(value.partition("?")[2]))])
+                yield from secrets_in([dict(parse_qsl(value.partition("?")[2]))])

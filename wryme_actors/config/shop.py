@@ -63,7 +63,7 @@ def _key(value: object) -> str:
     return "" if key.lower() == "public" else key
 
 
-def _headers(value: object) -> dict[str, str]:
+def read_headers(value: object) -> dict[str, str]:
     if not isinstance(value, Mapping):
         raise ValueError("a table")
     headers = {values.word(name): _header_value(given) for name, given in value.items()}
@@ -93,7 +93,7 @@ class Shop:
         default=(), converter=checked(values.several(values.name))
     )
     headers: Mapping[str, str] = attrs.field(
-        factory=dict, converter=checked(_headers, secret=True), repr=False, hash=False
+        factory=dict, converter=checked(read_headers, secret=True), repr=False, hash=False
     )
     max_streams: int | None = attrs.field(
         default=None, converter=checked(values.count(1), optional=True)

@@ -26,8 +26,8 @@ def mark(store: str) -> str:
     return f"{digest(store)} {os.getpid()} {psutil.Process().create_time()}"
 
 
-def end_command(marked: str, group: int, grace: float) -> None:
-    _end(lambda found: found == marked, {group}, grace)
+def end_command(marked: str, group: int | None, grace: float) -> None:
+    _end(lambda found: found == marked, {group} if group else set(), grace)
 
 
 def end_orphans(store: str, grace: float) -> None:
