@@ -1,5 +1,7 @@
 """What most tests of a running supervisor need."""
 
+import time
+
 import attrs
 import pytest
 import trio
@@ -35,7 +37,25 @@ def kind(request):
 @pytest.fixture
 def start(fake, store):
     """Open a supervisor on the test's store and shop. Keywords are limits or station settings."""
+    return starter(fake, store)
 
+
+@pytest.fixture
+def start_here(fake, tmp_path):
+    """The same, always on SQLite, whose clock is this process's."""
+    return starter(fake, tmp_path / "here.db")
+
+
+@pytest.fixture
+def days_later(monkeypatch):
+    def move(days):
+        now = time.time
+        monkeypatch.setattr(time, "time", lambda: now() + days * 86_400)
+
+    return move
+
+
+def starter(fake, store):
     def opened(*tools, shop=None, **settings):
         limits = {k: settings.pop(k) for k in list(settings) if k in attrs.fields_dict(Limits)}
         return open_supervisor(
