@@ -1,0 +1,218 @@
+"""The connection to one MCP server.
+
+A task owns each connection and its process, so whatever the SDK raises ends that task alone. The
+next call makes a new one, which is why a server that keeps dying needs no restart budget.
+"""
+
+import contextlib
+import logging
+import math
+import os
+from collections.abc import AsyncIterator, Awaitable, Callable
+from typing import TYPE_CHECKING, Any
+
+import anyio
+import attrs
+import httpx2
+import trio
+from mcp import Client, StdioServerParameters, stdio_client, types
+from mcp.client.streamable_http import streamable_http_client
+from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
+
+from wryme_actors.config.limits import Limits
+from wryme_actors.config.roster import secrets_in
+from wryme_actors.errors import ConfigError, ToolError
+from wryme_actors.history.text import mint_id
+from wryme_actors.tools import processes
+
+if TYPE_CHECKING:
+    from wryme_actors.tools.mcp_tools import mcp
+
+log = logging.getLogger("wryme_actors")
+
+_GRACE = 1.0  # seconds between TERM and KILL, for what a server left running
+_LAST_WORDS = 2000  # bytes of a server's stderr that are kept to explain its end
+_SHORTEST_KEY = 8
+
+
+@attrs.define
+class _Connection:
+    client: Client | None = None
+    offered: dict[str, types.Tool] = attrs.Factory(dict)
+    failure: str = "it has stopped"
+    last_words: str = ""
+    settled: trio.Event = attrs.Factory(trio.Event)  # made, or failed
+    broken: trio.Event = attrs.Factory(trio.Event)
+    gone: trio.Event = attrs.Factory(trio.Event)
+
+
+class Link:
+    def __init__(self, server: "mcp", nursery: trio.Nursery) -> None:
+        self._server = server
+        self._nursery = nursery
+        self._latest: _Connection | None = None
+        secrets = [
+            *secrets_in([server.env, {"url": server.url}]),
+            *(value.rpartition(" ")[2] for value in server.headers.values()),
+        ]
+        self._secrets = sorted(secrets, key=len, reverse=True)
+
+    def redact(self, text: str) -> str:
+        for secret in self._secrets:
+            if len(secret) >= _SHORTEST_KEY:
+                text = text.replace(secret, "[key]")
+        return text
+
+    async def offered(self) -> dict[str, types.Tool]:
+        connection = await self._connect()
+        if not connection.client:
+            raise ConfigError(self._explain(connection, connection.failure))
+        return connection.offered
+
+    async def call(
+        self, name: str, arguments: dict[str, Any], *, again: bool = True
+    ) -> types.CallToolResult:
+        connection = await self._connect()
+        if not connection.client:
+            raise ToolError(f"Error: not run. {self._explain(connection, connection.failure)}")
+        try:
+            return await connection.client.call_tool(name, arguments)
+        except ConnectionClosedError:
+            if self._server.command:  # over HTTP, each call has a connection of its own
+                connection.broken.set()
+            why = "the connection was lost, so the call may or may not have taken effect"
+        except SessionNotFoundError:
+            connection.broken.set()
+            if again:  # the server was restarted, and has refused the call unread
+                return await self.call(name, arguments, again=False)
+            why = "it keeps forgetting its session"
+        except Exception as error:
+            why = _describe(error)
+        raise ToolError(self.redact(f"Error: MCP server {self._server.name!r}: {why}"))
+
+    def _explain(self, connection: _Connection, why: str) -> str:
+        words = self.redact(connection.last_words).strip()[-_LAST_WORDS // 4 :]
+        said = f"; it last said {words!r}" if words else ""
+        return f"MCP server {self._server.name!r}: {self.redact(why)}{said}"
+
+    async def _connect(self) -> _Connection:
+        if (connection := self._latest) is None or connection.broken.is_set():
+            previous, connection = connection, _Connection()
+            self._latest = connection
+            self._nursery.start_soon(self._run, connection, previous, name=self._server)
+        await connection.settled.wait()
+        return connection
+
+    async def _run(self, connection: _Connection, previous: _Connection | None) -> None:
+        server = self._server
+        transport = (_stdio if server.command else _http)(server, connection)
+        try:
+            if previous:
+                await previous.gone.wait()
+            with trio.move_on_after(server.start_timeout) as starting:
+                async with Client(transport, cache=None) as client:
+                    connection.offered = await _listing(client)
+                    starting.deadline = math.inf
+                    connection.client = client
+                    connection.settled.set()
+                    await connection.broken.wait()
+            if starting.cancelled_caught:
+                connection.failure = f"no answer in {server.start_timeout:g} s (start_timeout)"
+        except Exception as error:
+            connection.failure = _describe(error)
+        finally:
+            for event in (connection.settled, connection.broken, connection.gone):
+                event.set()
+        if connection.client or previous:
+            log.warning("%s", self._explain(connection, connection.failure))
+
+
+async def _listing(client: Client) -> dict[str, types.Tool]:
+    page = await client.list_tools()
+    tools = list(page.tools)
+    while page.next_cursor:
+        page = await client.list_tools(cursor=page.next_cursor)
+        tools += page.tools
+    return {tool.name: tool for tool in tools}
+
+
+@contextlib.asynccontextmanager
+async def _stdio(server: "mcp", connection: _Connection) -> AsyncIterator[Any]:
+    assert server.command
+    # The SDK ends the server, but not what that leaves running, nor what a killed supervisor left.
+    owner = repr((os.uname().nodename, server.name))
+    mark = f"{processes.mark(owner)} {mint_id()}"
+    await trio.to_thread.run_sync(processes.end_orphans, owner, _GRACE)
+    parameters = StdioServerParameters(
+        command=server.command[0],
+        args=list(server.command[1:]),
+        env={**server.env, processes.VARIABLE: mark},  # the SDK adds only HOME, PATH and the like
+        cwd=server.cwd,
+    )
+    send, heard = anyio.create_memory_object_stream[Any]()
+
+    async def relay(messages: Any) -> None:
+        """The SDK notices a death only when it next calls, and that call would be lost."""
+        with send, contextlib.suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
+            async for message in messages:
+                await send.send(message)
+        connection.broken.set()
+
+    async def keep_last_words(stderr: trio.lowlevel.FdStream) -> None:
+        async for data in stderr:
+            said = connection.last_words + data.decode(errors="replace")
+            connection.last_words = said[-_LAST_WORDS:]
+
+    try:
+        reading, writing = os.pipe()
+        with heard, os.fdopen(writing, "w") as errlog:
+            async with (
+                trio.lowlevel.FdStream(reading) as stderr,
+                _beside(keep_last_words, stderr),
+                stdio_client(parameters, errlog) as (messages, write),
+                _beside(relay, messages),
+            ):
+                yield heard, write
+    finally:
+        with trio.CancelScope(shield=True):
+            await trio.to_thread.run_sync(processes.end_command, mark, None, _GRACE)
+
+
+@contextlib.asynccontextmanager
+async def _http(server: "mcp", connection: _Connection) -> AsyncIterator[Any]:
+    assert server.url
+
+    async def keep_status(response: httpx2.Response) -> None:
+        status = f"HTTP {response.status_code} {response.reason_phrase}"
+        connection.last_words = status if response.is_error else ""
+
+    async with (
+        # With no timeout of its own: a start and a call each have theirs.
+        httpx2.AsyncClient(
+            headers=server.headers, timeout=None, event_hooks={"response": [keep_status]}
+        ) as http,
+        streamable_http_client(
+            server.url,
+            http_client=http,
+            max_sse_event_size=Limits().event_bytes,
+            keep_open_on_network_error=True,
+        ) as streams,
+    ):
+        try:
+            yield streams
+        finally:
+            http.timeout = httpx2.Timeout(_GRACE)  # for the request that ends the session
+
+
+@contextlib.asynccontextmanager
+async def _beside(task: Callable[[Any], Awaitable[None]], argument: Any) -> AsyncIterator[None]:
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(task, argument)
+        yield
+        nursery.cancel_scope.cancel()
+
+
+def _describe(error: BaseException) -> str:
+    if isinstance(error, BaseExceptionGroup):
+        return "; ".join(map(_describe, error.exceptions))
+    return str(error) or type(error).__name__
