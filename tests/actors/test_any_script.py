@@ -1,0 +1,99 @@
+"""Whatever the shop does, and whenever the user cancels or restarts, the promises hold.
+
+The conftest checks that each request is valid. This checks that each extends the one before.
+"""
+
+import itertools
+import uuid
+
+import hypothesis
+import trio
+from hypothesis import strategies as st
+
+from tests.fixtures import KINDS, starter
+from wryme_actors import Delivery, Message, Result, Step, ToolContext, tool
+from wryme_actors.testing import Call, Cut, Fail, Finish, Stall, Think, open_shop
+
+texts = st.text(max_size=8) | st.sampled_from(["\0", "\u2028", " ", "data: [DONE]\n\n"])
+calls = st.builds(
+    Call,
+    st.sampled_from(["act", "act", "hang", "inbox", "no such tool"]),
+    st.sampled_from(["{}", "{}", "", '{"cut', "[]", '{"n": "\\ud800"}']),
+    id=st.sampled_from([None, None, "same", "long" * 20]),
+)
+thoughts = st.builds(Think, heart=st.just("hm"), encrypted=st.sampled_from(["", "sealed"]))
+ends = st.sampled_from([Cut(), Stall(), Fail(500), Fail(401), Finish(incomplete=True)])
+replies = st.builds(
+    lambda parts, end: [*parts, *end],
+    st.lists(texts | calls | thoughts, max_size=3),
+    st.lists(ends, max_size=1),
+)
+moves = st.sampled_from(["wait", "steer", "interrupt", "deliver", "quiet", "cancel", "restart"])
+
+
+@hypothesis.settings(max_examples=60, suppress_health_check=list(hypothesis.HealthCheck))
+@hypothesis.given(
+    kind=st.sampled_from(list(KINDS)),
+    script=st.lists(replies, min_size=3, max_size=12),
+    plan=st.lists(st.tuples(moves, st.integers(0, 12)), min_size=3, max_size=12),
+)
+def test_any_script_keeps_requests_valid_and_growing_and_loses_nothing(store, kind, script, plan):
+    trio.run(play, store, KINDS[kind], script, plan)
+
+
+async def play(store, kind, script, plan):
+    ran, accepted, turns, name = [], [], {}, uuid.uuid4().hex
+
+    @tool
+    async def act(context: ToolContext, n: str = "") -> str:
+        ran.append(context.call_id)
+        return n
+
+    @tool
+    async def hang(context: ToolContext) -> None:
+        ran.append(context.call_id)
+        await trio.sleep_forever()
+
+    async def move(window, what, text):
+        if what == "cancel":
+            return await window.cancel()
+        if what in ("deliver", "quiet"):
+            await window.deliver(text, wake=what == "deliver")
+        else:
+            turns[text] = (await window.say(text, busy=what)).number
+        return accepted.append(text)
+
+    async with open_shop(*script, default="ok") as fake:
+        start, left = starter(fake, store), list(enumerate(plan))
+        settings = {"shop": kind, "retries": 1, "prompt": "P", "patience": "quick"}
+        while left:
+            async with start(act, hang, **settings) as supervisor:
+                window = await supervisor.window(name)
+                while left:
+                    number, (what, patience) = left.pop(0)
+                    for _ in range(patience):  # each lets the window get a little further
+                        await window.info()
+                    if what == "restart":
+                        break
+                    await move(window, what, f"item {number}")
+        async with start(act, hang, **settings) as supervisor:
+            window = await supervisor.window(name)
+            while (info := await window.info()).running or info.pending or not info.turns:
+                await window.deliver("enough", key=info.turns)
+                await window.cancel()
+            history, ended = await window.history(), await supervisor.feed(name).unacknowledged()
+            await window.delete()
+            assert supervisor.statistics().restarts == 0
+
+    inputs = [e for e in history if isinstance(e, Message | Delivery) and e.text != "enough"]
+    assert sorted(entry.text for entry in inputs) == sorted(accepted)
+    assert {entry.text: entry.turn for entry in inputs if isinstance(entry, Message)} == turns
+    assert [reply.turn for reply in ended] == list(range(1, info.turns + 1))
+    assert len(ran) == len(set(ran))
+    called = [call.id for entry in history if isinstance(entry, Step) for call in entry.calls]
+    assert sorted(called) == sorted(e.call_id for e in history if isinstance(e, Result))
+    assert all(entry.parts for entry in history if isinstance(entry, Step))
+    for earlier, later in itertools.pairwise(fake.requests):
+        assert later.lines[: len(earlier.lines)] == earlier.lines
+        if "window" not in kind:
+            assert later.body.startswith(earlier.body.removesuffix(b',"tool_choice":"none"}')[:-2])

@@ -1,0 +1,153 @@
+"""Compaction and budgets."""
+
+import datetime
+import itertools
+
+import pytest
+
+from tests.fixtures import until
+from wryme_actors import Message, Notice, Summary, Usage, tool
+from wryme_actors.store import codec
+from wryme_actors.testing import Call, Fail, Finish
+
+OVERFLOW = Fail(400, "This model's maximum context length is small", "context_length_exceeded")
+fetch = tool(lambda size=100: "r" * size, name="fetch")
+
+
+def is_summary(request):
+    return "Summarise" in request.system
+
+
+def small_shop(summary="They talked.", tokens=1000):
+    def reply(request):
+        used = len(repr(request.lines)) // 4
+        if used > tokens:
+            return OVERFLOW
+        if is_summary(request):
+            return summary
+        said = Call("fetch") if request.lines[-1][1].endswith("0") else "ok"
+        return [said, Finish(input_tokens=used)]
+
+    return reply
+
+
+@pytest.mark.parametrize("context", [1000, None])
+async def test_a_window_outlives_its_context_in_big_rare_steps(start, fake, kind, context):
+    fake.default = small_shop()
+    async with start(fetch, shop=kind, context=context) as supervisor:
+        window = await supervisor.window("w")
+        for n in range(60):
+            await window.ask(f"{'blah ' * 30}{n}")
+        history = await window.history()
+    summaries = [entry for entry in history if isinstance(entry, Summary)]
+    assert 3 <= len(summaries) <= 7
+    assert sum(isinstance(entry, Message) for entry in history) == 60
+    asked = [request for request in fake.requests if not is_summary(request)]
+    assert "They talked." in asked[-1].lines[0][1]
+    breaks = [b for a, b in itertools.pairwise(asked) if b.lines[: len(a.lines)] != a.lines]
+    assert len(breaks) == len(summaries)
+    if context:
+        assert len(asked) == 66  # one for each turn and each call, so nothing overflowed
+
+
+async def test_a_window_that_wakes_loads_only_what_it_still_sends(start, fake, monkeypatch):
+    fake.default = small_shop()
+    async with start(context=1000) as supervisor:
+        window = await supervisor.window("w")
+        for n in range(40):
+            await window.ask(f"{n}{' blah' * 40}")
+    before, decoded, decode = fake.requests[-1], [], codec.decode
+    monkeypatch.setattr(codec, "decode", lambda body: decoded.append(body) or decode(body))
+    async with start(context=100_000) as supervisor:
+        await (await supervisor.window("w")).ask("back")
+    assert fake.requests[-1].body.startswith(before.body[:-2])
+    assert len(decoded) < 40
+
+
+@pytest.mark.parametrize("summary", [Fail(400), "", "long " * 5000])
+async def test_when_the_summariser_is_no_use_the_history_is_trimmed(start, fake, summary):
+    fake.default = small_shop(summary)
+    async with start(context=1000) as supervisor, supervisor.watch() as events:
+        window = await supervisor.window("w")
+        for n in range(20):
+            await window.ask(f"{n}{' blah' * 40}")
+        assert "without a summary" in (await until(events, Notice)).text
+    assert fake.requests[-1].lines[0][1].endswith("blah")
+
+
+async def test_compaction_never_drops_what_the_model_has_not_seen(start, fake):
+    fake.default = small_shop()
+    async with start() as supervisor:
+        window = await supervisor.window("w")
+        for _ in range(3):
+            await window.ask("blah " * 200)
+        for n in range(3):
+            await window.deliver(f"news {n} {'x' * 600}.", wake=False)
+        await window.ask("Well?")
+    assert all(f"news {n} {'x' * 600}." in repr(fake.requests[-1].lines) for n in range(3))
+    assert any(map(is_summary, fake.requests))
+
+
+async def test_a_result_too_big_for_the_context_is_clipped(start, fake, kind):
+    fake.script(Call("fetch", {"size": 20_000}))
+    fake.default = small_shop()
+    async with start(fetch, shop=kind) as supervisor:
+        assert (await (await supervisor.window("w")).ask("go")).text == "ok"
+    assert "characters cut" in fake.requests[-1].lines[-1][1]
+
+
+async def test_a_message_too_big_for_the_context_fails_only_its_own_turn(start, fake, kind):
+    fake.default = small_shop()
+    async with start(shop=kind) as supervisor:
+        window = await supervisor.window("w")
+        await window.ask("hello")
+        assert "context" in (await (await window.say("x" * 50_000)).wait()).error
+        assert (await window.ask("Sorry.")).text == "ok"
+
+
+async def test_a_shop_that_always_overflows_does_not_cause_a_loop(start, fake):
+    async with start() as supervisor:
+        window = await supervisor.window("w")
+        for _ in range(5):
+            await window.ask("blah " * 200)
+        fake.default = OVERFLOW
+        assert (await (await window.say("hi")).wait()).status == "failed"
+    assert len(fake.requests) < 20
+
+
+async def test_a_turn_stops_at_its_budget(start, fake):
+    fake.default = [Call("fetch"), Finish(input_tokens=30, output_tokens=10)]
+    async with start(fetch, turn_tokens=100) as supervisor:
+        reply = await (await supervisor.window("w")).ask("go")
+    assert (reply.status, reply.usage.total_tokens) == ("incomplete", 120)
+    assert "Limits.turn_tokens" in reply.error
+
+
+@pytest.mark.parametrize("limit", ["window_day_tokens", "day_tokens"])
+async def test_a_window_at_its_days_limit_keeps_its_input_and_says_why(
+    start_here, fake, days_later, limit
+):
+    fake.default = ["ok", Finish(input_tokens=90, output_tokens=10)]
+    async with start_here(**{limit: 100}) as supervisor, supervisor.watch() as events:
+        await (await supervisor.window("w")).ask("one")
+        window = await supervisor.window("w" if limit == "window_day_tokens" else "other")
+        await window.say("two", key=2)
+        assert f"Limits.{limit}" in (await until(events, Notice)).text
+        assert f"Limits.{limit}" in (await window.info()).waiting
+    assert len(fake.requests) == 1
+    days_later(1)
+    async with start_here(**{limit: 100}) as supervisor:
+        assert (await (await supervisor.window(window.name)).ask("two", key=2)).text == "ok"
+
+
+async def test_usage_is_kept_by_window_and_by_day(start_here, fake, days_later):
+    fake.default = ["ok", Finish(input_tokens=10, output_tokens=2, cached_tokens=5)]
+    async with start_here() as supervisor:
+        for name in "aab":
+            await (await supervisor.window(name)).ask("hi")
+        days_later(1)
+        await (await supervisor.window("a")).ask("hi")
+        first, second = await supervisor.usage(window="a")
+        assert (first.usage, second.usage) == (Usage(20, 4, 10), Usage(10, 2, 5))
+        assert second.day - first.day == datetime.timedelta(days=1)
+        assert [row.window for row in await supervisor.usage(day=first.day)] == ["a", "b"]

@@ -1,0 +1,141 @@
+"""What is particular to a store in a file."""
+
+import contextlib
+import resource
+import sqlite3
+
+import pytest
+import trio
+
+from tests.fixtures import starter, story
+from wryme_actors import StoreError, inspect_store
+from wryme_actors.store import schema
+from wryme_actors.testing import Stall
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "a folder?" / "store #1.db"
+
+
+@pytest.fixture
+def start(fake, path):
+    return starter(fake, path)
+
+
+def run(path, *statements):
+    with contextlib.closing(sqlite3.connect(path, isolation_level=None)) as connection:
+        return [connection.execute(statement).fetchall() for statement in statements][-1]
+
+
+def files(path):
+    return {file.name: file.read_bytes() for file in path.parent.iterdir()}
+
+
+async def test_the_store_is_private_logged_ahead_and_synced(start, path):
+    async with start() as supervisor:
+        await supervisor.window("w")
+        assert {file.stat().st_mode & 0o777 for file in path.parent.iterdir()} == {0o600}
+        assert await supervisor._writer.call(lambda tx: tx.value("PRAGMA synchronous")) == 2
+    assert run(path, "PRAGMA journal_mode") == [("wal",)]
+
+
+async def test_a_second_supervisor_gets_a_clear_error_under_any_name(start, fake, path, tmp_path):
+    async with start() as supervisor:
+        (tmp_path / "link").symlink_to(path)
+        for second in (start, starter(fake, tmp_path / "link")):
+            with pytest.raises(StoreError, match="in use by another supervisor"):
+                async with second():
+                    pass
+        assert (await (await supervisor.window("w")).ask("hi")).text == "ok"
+
+
+@pytest.mark.parametrize("cause", ["newer", "another program's", "not a database"])
+async def test_a_newer_or_foreign_file_is_refused_and_left_untouched(start, path, cause):
+    path.parent.mkdir()
+    if cause == "newer":
+        async with start():
+            pass
+        run(path, f"PRAGMA user_version = {schema.VERSION + 1}")
+    elif cause == "not a database":
+        path.write_text("Dear diary, " * 100)
+    else:
+        run(path, "PRAGMA journal_mode = WAL", "CREATE TABLE theirs (x)")
+    before = files(path)
+    with pytest.raises(StoreError, match=cause):
+        async with start():
+            pass
+    assert files(path) == before
+
+
+async def test_a_migration_keeps_what_is_stored_and_a_failed_one_changes_nothing(
+    start, path, monkeypatch
+):
+    async with start() as supervisor:
+        await (await supervisor.window("w")).ask("hi")
+    monkeypatch.setattr(schema, "VERSION", schema.VERSION + 1)
+    monkeypatch.setitem(schema.MIGRATIONS, "later", "CREATE TABLE later (x); NOT SQL")
+    with pytest.raises(StoreError):
+        async with start():
+            pass
+    monkeypatch.setitem(schema.MIGRATIONS, "later", "CREATE TABLE later (x)")
+    async with start() as supervisor:
+        assert len(await (await supervisor.window("w")).history()) == 2
+    assert run(path, "SELECT * FROM later", "PRAGMA user_version") == [(schema.VERSION,)]
+
+
+@contextlib.contextmanager
+def no_room(path):
+    """The kernel refuses to let the log grow, as it does on a full disk."""
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    size = path.with_name(f"{path.name}-wal").stat().st_size
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+
+async def test_with_the_disk_full_writes_are_refused_and_work_goes_on_when_there_is_room(
+    start, fake, path, caplog
+):
+    fake.script([Stall(go := trio.Event()), "the answer"])
+    async with start() as supervisor:
+        window = await supervisor.window("w")
+        turn = await window.say("accepted")
+        await fake.request(0)
+        with no_room(path):
+            with pytest.raises(StoreError, match="disk full"):
+                await window.say("refused", key=1)
+            go.set()
+            while "work waits for the store" not in caplog.text:
+                assert (await window.info()).running
+        assert (await turn.wait()).text == "the answer"
+        await window.ask("again", key=1)
+        assert [text for _, text in story(await window.history())] == [
+            "accepted",
+            "the answer",
+            "again",
+            "ok",
+        ]
+    assert len(fake.requests) == 2
+
+
+async def test_a_live_store_can_be_read_and_backed_up_from_outside(start, fake, path, tmp_path):
+    async with start() as supervisor:
+        await (await supervisor.window("w")).ask("hi")
+        async with inspect_store(path) as outsider:
+            await outsider.backup(tmp_path / "copy.db")
+            with pytest.raises(StoreError, match="exists"):
+                await outsider.backup(path)
+            with pytest.raises(StoreError, match="readonly"):
+                await (await outsider.find("w")).say("no")
+        async with starter(fake, tmp_path / "copy.db")() as restored:
+            assert len(await (await restored.window("w")).history()) == 2
+
+
+async def test_inspecting_a_store_that_is_not_there_makes_none(path):
+    with pytest.raises(StoreError, match="no current store"):
+        async with inspect_store(path):
+            pass
+    assert not path.parent.exists()
