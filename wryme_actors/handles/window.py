@@ -126,6 +126,12 @@ class Window:
             self._win, items.deliver, delivery, checks.key(key), bool(wake), when
         )
 
+    def turn(self, number: int) -> Turn:
+        """A handle on a turn by its number, such as one that was kept across a restart."""
+        if not (isinstance(number, int) and number > 0):
+            raise Refused(f"a turn's number is a whole number of 1 or more, not {number!r}")
+        return self._turn(number)
+
     async def cancel(self) -> None:
         """Cancel the running turn, if there is one, and return when it has ended."""
         if number := await self._writer.on(self._win, items.cancel):

@@ -1,0 +1,36 @@
+"""A supervisor behind HTTP. `serve` needs the extra of that name, and `client` needs none."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from wryme_actors.daemon import address
+from wryme_actors.errors import WrymeError
+from wryme_actors.handles.supervisor import Supervisor
+
+__all__ = ["serve"]
+
+
+async def serve(
+    supervisor: Supervisor,
+    *,
+    store: str | os.PathLike[str],
+    host: str = "127.0.0.1",
+    port: int = 8765,
+    ready: Callable[[str, Path], object] = lambda url, token_path: None,
+) -> None:
+    """Serve until cancelled. Port 0 picks a free one.
+
+    `store` is the supervisor's, and says where the token and the address are kept.
+    """
+    try:
+        from wryme_actors.daemon import app, server
+    except ModuleNotFoundError as error:
+        raise WrymeError(f"the daemon needs pip install 'wryme-actors[serve]': {error}") from None
+
+    async with server.listening(host, port) as (url, listeners):
+        files = address.Files.of(store)
+        application = app.App(supervisor, files.ensure_token())
+        with files.announce(url):
+            ready(url, files.token)
+            await server.run(application, listeners)

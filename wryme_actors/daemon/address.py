@@ -1,0 +1,120 @@
+"""The two files by which a client finds a store's daemon: its token, and its address.
+
+The daemon holds a lock on the address. The system drops that lock however the daemon ends, so
+the token never goes to whatever listens at that port later.
+"""
+
+import contextlib
+import fcntl
+import hashlib
+import os
+import re
+import secrets
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Self, TextIO
+
+import attrs
+import platformdirs
+
+from wryme_actors.errors import WrymeError
+
+_TOKEN = re.compile(r"[A-Za-z0-9._~+/=-]{16,}")
+_PASSWORD = re.compile(r":[^:/@]*(?=@)|(?<=password=)[^&]*")
+
+
+@attrs.frozen
+class Files:
+    token: Path
+    address: Path | None  # none for a store in memory, which no other process can mean
+
+    @classmethod
+    def of(cls, store: str | os.PathLike[str]) -> Self:
+        name, state = os.fspath(store), platformdirs.user_state_path("wryme")
+        if name == ":memory:":
+            return cls(state / "memory.token", None)
+        if "://" in name:
+            stem = state / hashlib.sha256(os.fsencode(_PASSWORD.sub("", name))).hexdigest()[:16]
+        else:
+            stem = Path(name).expanduser().resolve()
+        return cls(Path(f"{stem}.token"), Path(f"{stem}.address"))
+
+    def ensure_token(self) -> str:
+        if not self.token.exists():
+            # A link, unlike a rename, keeps the token of a node that got there first.
+            with (
+                _draft(self.token, secrets.token_urlsafe(32)) as (_, draft),
+                contextlib.suppress(FileExistsError),
+            ):
+                os.link(draft, self.token)
+        return self.read_token()
+
+    def read_token(self) -> str:
+        with _private(self.token) as file:
+            token = file.read().strip()
+        if not _TOKEN.fullmatch(token):
+            raise WrymeError(
+                f"{self.token} must hold a token of 16 or more letters, digits and -._~+/=."
+                " Delete it, and the daemon makes a new one when it starts"
+            )
+        return token
+
+    @contextlib.contextmanager
+    def announce(self, url: str) -> Iterator[None]:
+        with contextlib.ExitStack() as stack:
+            if self.address:
+                # Locked before it has its name, so no client sees an old address under a new lock.
+                with _draft(self.address, url) as (file, draft):
+                    held = stack.enter_context(os.fdopen(os.dup(file.fileno())))
+                    fcntl.flock(held, fcntl.LOCK_EX)
+                    draft.replace(self.address)
+                stack.callback(_withdraw, self.address, held)
+            yield
+
+    def find(self) -> str | None:
+        """The URL of the daemon that serves the store just now."""
+        if self.address and os.path.exists(self.address):  # noqa: PTH110 (the other may raise)
+            with _private(self.address) as file:
+                try:
+                    fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+                except BlockingIOError:
+                    return file.read().strip()
+        return None
+
+
+def _withdraw(path: Path, held: TextIO) -> None:
+    with contextlib.suppress(OSError):
+        if os.path.samestat(path.stat(), os.fstat(held.fileno())):  # and not another node's
+            path.unlink()
+
+
+@contextlib.contextmanager
+def _draft(target: Path, line: str) -> Iterator[tuple[TextIO, Path]]:
+    """An owner-only file beside the target, with the line safely in it."""
+    try:
+        target.parent.mkdir(0o700, parents=True, exist_ok=True)
+        descriptor, name = tempfile.mkstemp(prefix=f"{target.name}.", dir=target.parent)
+        try:
+            with os.fdopen(descriptor, "w") as file:
+                print(line, file=file, flush=True)
+                os.fsync(file)
+                yield file, Path(name)
+        finally:
+            Path(name).unlink(missing_ok=True)
+    except OSError as error:
+        raise WrymeError(f"cannot write {target}: {error.strerror}") from None
+
+
+@contextlib.contextmanager
+def _private(path: Path) -> Iterator[TextIO]:
+    try:
+        with path.open(encoding="utf-8-sig", errors="replace") as file:
+            status = os.fstat(file.fileno())
+            if status.st_uid != os.geteuid():
+                raise WrymeError(f"{path} belongs to another user")
+            if status.st_mode & 0o077:
+                raise WrymeError(f"{path} is open to other users; run chmod 600 on it")
+            yield file
+    except OSError as error:
+        raise WrymeError(f"cannot read {path}: {error.strerror}") from None

@@ -1,0 +1,93 @@
+"""The OpenAPI document, made of the routes' signatures."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from typing import Any, get_args
+
+import msgspec
+
+from wryme_actors.daemon import shapes
+from wryme_actors.daemon.table import Problem, Route, Stream
+from wryme_actors.history.events import Event
+
+Json = dict[str, Any]
+
+_PROBLEMS = {
+    "400": "The request is malformed or past a limit. Nothing was stored.",
+    "401": "The bearer token is missing or wrong.",
+    "404": "There is no such window.",
+    "409": "The window is broken, and needs a retry.",
+    "413": "The body is too large. Nothing was stored.",
+    "503": "The store cannot be written just now, or the daemon is stopping.",
+}
+
+
+def document(routes: Sequence[Route]) -> Json:
+    from importlib.metadata import version
+
+    schemas: Json = {}
+
+    def schema(hint: Any) -> Json:
+        (found,), parts = msgspec.json.schema_components(
+            [shapes.mirror(hint)], ref_template="#/components/schemas/{name}"
+        )
+        schemas.update(parts)
+        return found
+
+    paths: Json = {}
+    for route in routes:
+        paths.setdefault(route.path, {})[route.method.lower()] = _operation(route, schema)
+    problem = {"application/json": {"schema": schema(Problem)}}
+    schemas["Event"] = schema(Event)
+    return {
+        "openapi": "3.1.0",
+        "info": {"title": "wryme", "version": version("wryme-actors")},
+        "security": [{"token": []}],
+        "paths": paths,
+        "components": {
+            "schemas": schemas,
+            "responses": {
+                status: {"description": text, "content": problem}
+                for status, text in _PROBLEMS.items()
+            },
+            "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
+        },
+    }
+
+
+def _operation(route: Route, schema: Callable[[Any], Json]) -> Json:
+    summary, _, description = (inspect.getdoc(route.handler) or "").partition("\n\n")
+    responses: Json = {status: {"$ref": f"#/components/responses/{status}"} for status in _PROBLEMS}
+    if route.returns is None:
+        success: Json = {"204": {"description": "Done."}}
+    elif route.returns is Stream:
+        text = "Each event's data is an `Event` or a `Problem`, as JSON."
+        success = {"200": {"description": text, "content": {route.media_type: {}}}}
+    else:
+        content = {route.media_type: {"schema": schema(route.returns)}}
+        success = {"200": {"description": summary, "content": content}}
+    operation = {
+        "operationId": route.handler.__name__,
+        "summary": summary,
+        "description": description,
+        "parameters": [
+            _parameter(field, place, schema)
+            for place in ("query", "header")
+            for field in msgspec.structs.fields(route.parameters[place])
+        ],
+        "responses": success | responses,
+    }
+    if fields := msgspec.structs.fields(body := route.parameters["body"]):
+        operation["requestBody"] = {
+            "required": any(field.required for field in fields),
+            "content": {"application/json": {"schema": schema(body)}},
+        }
+    return operation
+
+
+def _parameter(field: msgspec.structs.FieldInfo, place: str, schema: Callable[[Any], Json]) -> Json:
+    if field.default is None:  # only JSON has a null; a parameter is left out instead
+        shape = schema(get_args(field.type)[0])
+    else:
+        shape = schema(field.type) | ({} if field.required else {"default": field.default})
+    return {"name": field.encode_name, "in": place, "required": field.required, "schema": shape}
