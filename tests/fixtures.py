@@ -6,6 +6,7 @@ import attrs
 import pytest
 import trio
 
+from tests.postgres import server
 from wryme_actors import Limits, Station, open_supervisor
 from wryme_actors.testing import open_shop
 
@@ -23,9 +24,17 @@ async def fake():
         yield scripted
 
 
-@pytest.fixture
-def store(tmp_path):
-    return tmp_path / "store.db"
+@pytest.fixture(scope="session")
+def postgres():
+    with server.running(fsync="off") as running:
+        yield running
+
+
+@pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.real)])
+def store(request, tmp_path):
+    if request.param == "sqlite":
+        return tmp_path / "store.db"
+    return request.getfixturevalue("postgres").fresh()
 
 
 @pytest.fixture(params=KINDS)

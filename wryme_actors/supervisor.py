@@ -23,7 +23,7 @@ from wryme_actors.config.shop import Shop
 from wryme_actors.config.station import Station
 from wryme_actors.errors import ConfigError, Stopped, StoreError
 from wryme_actors.handles.supervisor import Supervisor
-from wryme_actors.store import nodes
+from wryme_actors.store import nodes, postgres
 from wryme_actors.store.database import Database
 from wryme_actors.store.signals import Due
 from wryme_actors.store.sqlite import SQLite
@@ -58,17 +58,26 @@ async def open_supervisor(
         writer = await stack.enter_async_context(_writing(store, limits, read_only=False))
         toolbox = Toolbox([one for given in tools for one in await _tools(given, stack)])
         served = [await _served(shop, stack) for shop in roster.shops.values()]
-        await stack.enter_async_context(_joined(writer, roster, limits))
+        await stack.enter_async_context(_joined(writer, roster, limits, only is None))
         runtime, keeper = await _start(stack, writer, roster, served, toolbox, limits)
 
         def wake(due: Due) -> None:
             if only is None or due.name in only:
                 keeper.wake(due.win)
 
-        queue = Queue(writer, limits.mailbox, wake)
-        writer.listeners.append(queue.hear)
         nursery = await stack.enter_async_context(_nursery())
+        if writer.database.shared:
+            from wryme_actors.actors.cluster import Cluster
+
+            cluster = Cluster(runtime, keeper, wake, only is None)
+            queue = cluster.queue
+            writer.listeners.append(cluster.hear)
+            nursery.start_soon(keeper.restarting, "the cluster", cluster.run, name="cluster")
+        else:
+            queue = Queue(writer, limits.mailbox, wake)
+        writer.listeners.append(queue.hear)
         nursery.start_soon(keeper.restarting, "the queue", queue.run, name="queue")
+        stack.callback(writer.database.hurry)
         yield Supervisor(runtime, keeper)
 
 
@@ -111,7 +120,7 @@ async def _start(
 async def _writing(
     store: str | os.PathLike[str], limits: Limits, *, read_only: bool
 ) -> AsyncIterator[Writer]:
-    database = await trio.to_thread.run_sync(_open, store, read_only)
+    database = await trio.to_thread.run_sync(_open, store, limits, read_only)
     try:
         writer = Writer(database, limits)
         async with _nursery() as nursery:
@@ -123,15 +132,19 @@ async def _writing(
             await trio.to_thread.run_sync(database.close)
 
 
-def _open(store: str | os.PathLike[str], read_only: bool) -> Database:
+def _open(store: str | os.PathLike[str], limits: Limits, read_only: bool) -> Database:
+    if os.fspath(store).startswith(postgres.SCHEMES):
+        return postgres.connect(os.fspath(store), limits.lease, read_only=read_only)
     if not os.fspath(store) or "://" in os.fspath(store):
         raise StoreError('a store is a path, ":memory:" or a postgresql:// URL')
     return SQLite(store, read_only=read_only)
 
 
 @contextlib.asynccontextmanager
-async def _joined(writer: Writer, roster: Roster, limits: Limits) -> AsyncIterator[None]:
-    writer.node, unclean = await writer.call(nodes.join, list(roster.stations))
+async def _joined(
+    writer: Writer, roster: Roster, limits: Limits, sharing: bool
+) -> AsyncIterator[None]:
+    writer.node, unclean = await writer.call(nodes.join, list(roster.stations), sharing)
     try:
         if unclean:
             await trio.to_thread.run_sync(
@@ -139,6 +152,7 @@ async def _joined(writer: Writer, roster: Roster, limits: Limits) -> AsyncIterat
             )
         yield
     finally:
+        writer.database.hurry()
         with trio.CancelScope(shield=True):
             try:
                 await writer.call(nodes.leave)

@@ -102,6 +102,7 @@ class Calls:
         if tool.background:
             work = Work(f"{call.name}({call.arguments})", run, tool.timeout)
             run, timeout = functools.partial(host.jobs.start, row.id, work, 0), float("inf")
+        await self._ledger.runtime.writer.lease.held()
         return await outcome(host, f"tool {call.name}", run, timeout)
 
     def _result(self, call: Call, text: str, ok: bool) -> None:

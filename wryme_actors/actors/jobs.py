@@ -88,6 +88,11 @@ class Jobs:
                 if isinstance(signal, Deleted) or signal.job == id:
                     task.scope.cancel()
 
+    def drop_all(self) -> None:
+        for tasks in self._tasks.values():
+            for task in tasks.values():
+                task.scope.cancel()
+
     async def ended(self, win: int) -> None:
         for task in list(self._tasks.get(win, {}).values()):
             await task.ended.wait()
@@ -104,6 +109,7 @@ class Jobs:
             try:
                 with task.scope:
                     task.scope.relative_deadline = timeout
+                    await self._writer.lease.held()
                     task.result = await outcome(self.host, f"job {task.id}", work.run, math.inf)
                 if task.scope.cancelled_caught:
                     late = trio.current_time() >= task.scope.deadline

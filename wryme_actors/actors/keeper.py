@@ -43,6 +43,10 @@ class Keeper:
             case Deleted(), WindowActor() as actor:
                 actor.scope.cancel()
 
+    def drop_all(self) -> None:
+        for actor in self.awake.values():
+            actor.scope.cancel()
+
     async def restarting(self, what: str, actor: Callable[[], Awaitable[None]]) -> None:
         """Run an actor until it returns. A crash past the budget is raised."""
         limits = self._runtime.limits

@@ -9,7 +9,7 @@ import trio
 
 from wryme_actors.errors import Stopped, WatcherLagged, WindowGone, WrymeError
 from wryme_actors.history.events import Event, Notice, Stored, implied_by
-from wryme_actors.store.signals import Announced, Deleted, Signal
+from wryme_actors.store.signals import Announced, Deleted, Missed, Signal
 
 log = logging.getLogger("wryme_actors")
 
@@ -92,6 +92,10 @@ class Watchers:
             case Deleted(win):
                 for events in self._watching.get(win, ()):
                     events._close(WindowGone("the window was deleted"))
+            case Missed():
+                for watching in self._watching.values():
+                    for events in watching:
+                        events._close(WatcherLagged("this node was out of touch with the store"))
 
     def stop(self) -> None:
         self._stopped = True

@@ -5,6 +5,7 @@ event loop. It waits on the database alone: what it tells the other actors never
 shielded, and stops only when its mailbox is closed and empty. If it crashes, every call fails.
 """
 
+import contextlib
 import logging
 import weakref
 from collections.abc import Awaitable, Callable
@@ -13,12 +14,13 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 import attrs
 import trio
 
+from wryme_actors.actors.lease import Lease
 from wryme_actors.config.limits import Limits
 from wryme_actors.errors import Stopped, StoreError
 from wryme_actors.history.events import TurnEnded
 from wryme_actors.store.database import Database, Operation, Tx, commit
 from wryme_actors.store.row import Row
-from wryme_actors.store.signals import Announced, Changed, Deleted, Signal
+from wryme_actors.store.signals import Announced, Changed, Deleted, Missed, Signal
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -47,6 +49,7 @@ class Writer:
     def __init__(self, database: Database, limits: Limits) -> None:
         self.database = database
         self.node = 0
+        self.lease = Lease()
         self.commits = 0
         self.listeners: list[Callable[[Signal], None]] = []
         self._limits = limits
@@ -66,10 +69,10 @@ class Writer:
                     run.operation.error = Stopped("the supervisor has stopped")
                     run.done.set()
             self._mailbox.close()
-            for topic in list(self._bells):
-                self._ring(topic, None)
+            self._ring_all()
 
     def close(self) -> None:
+        self.database.hurry()
         self._send.close()
 
     @property
@@ -110,6 +113,19 @@ class Writer:
 
         return await persist(attempt)
 
+    async def alone(self, run: Callable[[Tx], T]) -> T:
+        """In a transaction of its own, for an operation that finds out which windows to lock."""
+        operation = Operation(run)
+        with trio.CancelScope(shield=True):
+            await self._commit([Run(operation)])
+        return operation.unwrap()  # type: ignore[no-any-return]
+
+    def nudge(self) -> None:
+        """Make sure that a transaction is to come, since each brings the other nodes' signals."""
+        if not self.backlog:
+            with contextlib.suppress(trio.BrokenResourceError):
+                self._send.send_nowait(Run(Operation(lambda tx: None)))
+
     def bell(self, topic: int) -> Bell:
         """Take this before looking at the store, so that no change can slip in between."""
         return self._bells.setdefault(topic, Bell())
@@ -128,9 +144,7 @@ class Writer:
         except (trio.ClosedResourceError, trio.BrokenResourceError):
             raise Stopped("the supervisor has stopped") from None
         await run.done.wait()
-        if operation.error:
-            raise operation.error
-        return operation.result
+        return operation.unwrap()
 
     def _waiting(self) -> list[Run]:
         return [self._mailbox.receive_nowait() for _ in range(self.backlog)]
@@ -152,8 +166,14 @@ class Writer:
                     self._ring(ANY_TURN, signal)
                 case Changed(win) | Deleted(win):
                     self._ring(win, signal)
+                case Missed():
+                    self._ring_all()
         for run in batch:
             run.done.set()
+
+    def _ring_all(self) -> None:
+        for topic in list(self._bells):
+            self._ring(topic, None)
 
     def _ring(self, topic: int, signal: Signal | None) -> None:
         if bell := self._bells.pop(topic, None):

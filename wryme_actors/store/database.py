@@ -1,6 +1,7 @@
 """What a database must provide, and how a batch of operations becomes one transaction."""
 
 import abc
+import json
 import operator
 from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager
@@ -10,16 +11,25 @@ from typing import Any
 import attrs
 
 from wryme_actors.config.limits import Limits
-from wryme_actors.errors import StoreError, WindowGone, WrymeError
+from wryme_actors.errors import Stopped, StoreError, WindowGone, WrymeError
 from wryme_actors.history.events import Event
 from wryme_actors.store.row import COLUMNS, SELECT, Row
 from wryme_actors.store.signals import Announced, Signal
 
 _values = operator.attrgetter(*COLUMNS)
+_TRIES = 4
 
 
 class Unreachable(StoreError):
     """The database cannot be reached just now, so no operation is worth trying alone."""
+
+
+class Again(Unreachable):
+    """The transaction was undone, by a deadlock or a lost connection, and may work at once."""
+
+
+class InDoubt(Unreachable):
+    """A stop has ended the wait to learn whether a transaction was committed."""
 
 
 class Damaged(StoreError):
@@ -45,7 +55,7 @@ class Database(abc.ABC):
     def transaction(self, signals: list[Signal]) -> AbstractContextManager[float]:
         """Yield the time, then commit. The database's own faults come out as `StoreError`.
 
-        A shared database sends `signals` to the other nodes, and puts theirs in front.
+        A shared database sends `signals` to the other nodes, and adds theirs, in their order.
         """
 
     @abc.abstractmethod
@@ -60,6 +70,9 @@ class Database(abc.ABC):
     def backup(self, target: Path) -> None:
         """Copy the store to a new file. This alone may run beside a transaction."""
 
+    def hurry(self) -> None:  # noqa: B027
+        """The supervisor is stopping, so wait no longer for a database that has gone."""
+
     @abc.abstractmethod
     def close(self) -> None: ...
 
@@ -72,6 +85,7 @@ class Tx:
         self.now = 0.0
         self.signals: list[Signal] = []
         self._rows: dict[int, tuple[Row, tuple[object, ...]]] = {}
+        self._stations: list[str] | None = None
 
     def run(self, sql: str, *values: object) -> list[Any]:
         return self.database.execute(sql, values)
@@ -83,14 +97,21 @@ class Tx:
     def announce(self, row: Row, event: Event) -> None:
         self.signals.append(Announced(row.id, event))
 
-    def lock(self, wins: Collection[int]) -> None:
-        """Load windows for changing. All nodes go in the same order, so they do not deadlock."""
+    def lock(self, wins: Collection[int]) -> list[Row]:
+        """Load those that exist, for changing. All nodes go in one order, and do not deadlock."""
         wanted = sorted(set(wins) - self._rows.keys())
         for at in range(0, len(wanted), 500):
             some = wanted[at : at + 500]
             sql = f"{SELECT} WHERE id IN ({', '.join('?' * len(some))}) ORDER BY id"
             for found in self.run(sql + self.database.for_update, *some):
                 self._rows[found[0]] = Row(*found), tuple(found)
+        return [self._rows[win][0] for win in sorted(wins) if win in self._rows]
+
+    def peek(self, win: int) -> Row | None:
+        """A window that is not to be changed. Locking it out of order could deadlock."""
+        if win in self._rows:
+            return self._rows[win][0]
+        return next((Row(*found) for found in self.run(f"{SELECT} WHERE id = ?", win)), None)
 
     def window(self, win: int) -> Row:
         if win not in self._rows:
@@ -101,6 +122,15 @@ class Tx:
 
     def forget(self, row: Row) -> None:
         del self._rows[row.id]
+
+    def may_claim(self, row: Row) -> bool:
+        """Whether this node has the window's station, and cannot be buried before the commit."""
+        if not self.database.shared:
+            return True
+        if self._stations is None:
+            sql = "SELECT stations FROM nodes WHERE id = ? FOR KEY SHARE"
+            self._stations = json.loads(self.value(sql, self.node) or "[]")
+        return bool(self._stations) and row.station in (None, *self._stations)
 
     def fence(self, row: Row) -> None:
         if row.owner != self.node:
@@ -127,8 +157,15 @@ class Operation:
     result: Any = None
     error: Exception | None = None
 
+    def unwrap(self) -> Any:
+        if self.error:
+            raise self.error
+        return self.result
 
-def commit(begin: Callable[[], Tx], batch: Sequence[Operation]) -> list[Signal]:
+
+def commit(
+    begin: Callable[[], Tx], batch: Sequence[Operation], tries: int = _TRIES
+) -> list[Signal]:
     """Run a batch in one transaction, or one by one if any of it spoils the transaction."""
     tx = begin()
     try:
@@ -145,9 +182,12 @@ def commit(begin: Callable[[], Tx], batch: Sequence[Operation]) -> list[Signal]:
     except Damaged:
         raise
     except Exception as error:
+        if isinstance(error, Again) and tries > 1:
+            return commit(begin, batch, tries - 1)
         if len(batch) > 1 and not isinstance(error, Unreachable):
             return [signal for operation in batch for signal in commit(begin, [operation])]
+        public = Stopped if isinstance(error, InDoubt) else StoreError
         for operation in batch:
-            operation.error = StoreError(*error.args) if isinstance(error, StoreError) else error
+            operation.error = public(*error.args) if isinstance(error, StoreError) else error
         return []
     return tx.signals

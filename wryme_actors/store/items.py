@@ -167,13 +167,14 @@ def scan(tx: Tx) -> tuple[list[Due], float | None]:
     tx.save()
     rows = [Row(*found) for found in tx.run(f"{SELECT} WHERE due <= ? ORDER BY due", tx.now)]
     later = tx.value("SELECT min(due) FROM windows WHERE due > ?", tx.now)
-    return [Due(row.id, row.name, row.station, 0) for row in rows], later and later - tx.now
+    due = [Due(row.id, row.name, row.station, 0, row.home) for row in rows]
+    return due, later and later - tx.now
 
 
 def _wake_at(tx: Tx, row: Row, time: float) -> None:
     if row.owner is None and row.broken is None and (row.due is None or time < row.due):
         row.due = time
-        tx.signals.append(Due(row.id, row.name, row.station, max(0, time - tx.now)))
+        tx.signals.append(Due(row.id, row.name, row.station, max(0, time - tx.now), row.home))
 
 
 def _insert(

@@ -3,40 +3,62 @@
 import json
 from collections.abc import Sequence
 
+import attrs
+
 from wryme_actors.store import items, jobs
 from wryme_actors.store.database import Tx
+from wryme_actors.store.row import digest
 
 _LOST = "The job was lost in a restart. It is no longer running, and how far it got is unknown."
 
 
-def join(tx: Tx, stations: Sequence[str]) -> tuple[int, bool]:
+@attrs.frozen
+class Peer:
+    id: int
+    stations: tuple[str, ...]
+    home: str  # a digest of its default station's name
+    sharing: bool  # whether it takes any window, or only some that it was given by name
+    left: float  # seconds of its lease
+
+
+def join(tx: Tx, stations: Sequence[str], sharing: bool = True) -> tuple[int, bool]:
     """Returns this node's id, and whether one before it may have left processes behind."""
     # The lock on a store that is not shared proves that every other node is dead.
     dead = [] if tx.database.shared else tx.run("SELECT id FROM nodes")
     for (node,) in dead:
         bury(tx, node, crashed=True)
-    for (win,) in tx.run("SELECT id FROM windows WHERE broken IS NOT NULL ORDER BY id"):
-        row = tx.window(win)
+    for row in tx.lock(
+        [win for (win,) in tx.run("SELECT id FROM windows WHERE broken IS NOT NULL")]
+    ):
         row.broken = None
         items.reschedule(tx, row)
-    sql = "INSERT INTO nodes (stations, seen) VALUES (?, ?) RETURNING id"
-    return tx.value(sql, json.dumps(stations), tx.now), tx.database.shared or bool(dead)
+    joined = tx.value(
+        "INSERT INTO nodes (stations, home, sharing, expires) VALUES (?, ?, ?, ?) RETURNING id",
+        *(json.dumps(stations), digest(stations[0]), int(sharing), tx.now + tx.limits.lease),
+    )
+    return joined, tx.database.shared or bool(dead)
 
 
 def leave(tx: Tx) -> None:
     bury(tx, tx.node, crashed=False)
 
 
+def bury_expired(tx: Tx) -> list[int]:
+    """A heartbeat changes the same row, so either it saves its node or it finds that buried."""
+    dead = tx.run("DELETE FROM nodes WHERE expires < ? AND id != ? RETURNING id", tx.now, tx.node)
+    for (node,) in dead:
+        bury(tx, node, crashed=True)
+    return [node for (node,) in dead]
+
+
 def bury(tx: Tx, node: int, *, crashed: bool) -> None:
     tx.save()
-    tx.run("DELETE FROM nodes WHERE id = ?", node)
-    owned = [win for (win,) in tx.run("SELECT id FROM windows WHERE owner = ?", node)]
-    lost = tx.run("SELECT win, id FROM jobs WHERE node = ? ORDER BY started", node)
-    tx.lock(owned + [win for win, _ in lost])
-    for row in map(tx.window, owned):
+    tx.run("DELETE FROM nodes WHERE id = ?", node)  # it can now claim no more: see `Tx.may_claim`
+    held = "SELECT id FROM windows WHERE owner = ? UNION SELECT win FROM jobs WHERE node = ?"
+    for row in tx.lock([win for (win,) in tx.run(held, node, node)]):
         if row.owner == node:
             row.owner = None
             row.resumes += crashed and row.waiting is None  # a parked turn caused no crash
             items.reschedule(tx, row)
-    for win, job in lost:
+    for win, job in tx.run("SELECT win, id FROM jobs WHERE node = ? ORDER BY started", node):
         jobs.finish(tx, tx.window(win), job, _LOST)

@@ -16,6 +16,7 @@ class Row:
     station_json: str
     tools_json: str
     circle: str  # a digest of the circle's name, or "#" and the id for a window that is alone
+    home: str | None  # a digest of the default station of the node that made it
 
     turns: int  # the number of the latest turn that has begun
     running: int  # whether that turn has yet to end

@@ -6,7 +6,10 @@ from wryme_actors.errors import StoreError
 
 MIGRATIONS = {
     "first tables": """
-        CREATE TABLE nodes (id {serial}, stations TEXT NOT NULL, seen {real} NOT NULL);
+        CREATE TABLE nodes (
+            id {serial}, stations TEXT NOT NULL, home TEXT NOT NULL, sharing {count},
+            expires {real} NOT NULL
+        );
 
         CREATE TABLE windows (
             id {serial},
@@ -15,7 +18,7 @@ MIGRATIONS = {
             circle_json TEXT NOT NULL DEFAULT 'null',
             station_json TEXT NOT NULL DEFAULT 'null',
             tools_json TEXT NOT NULL DEFAULT 'null',
-            circle TEXT NOT NULL DEFAULT '',
+            circle TEXT NOT NULL DEFAULT '', home TEXT,
             turns {count}, running {count}, owner BIGINT, cancelled {count}, resumes {count},
             waiting TEXT, broken TEXT, hops {count},
             due {real}, retry_at {real}, owed {count}, next_turn {count}, backlog {count},

@@ -19,6 +19,7 @@ class Due:
     name: str
     station: str | None
     delay: float
+    home: str | None = None
 
 
 @attrs.frozen
@@ -45,4 +46,11 @@ class Deleted:
     win: int
 
 
-Signal = Announced | Due | Changed | TurnCancelled | JobStopped | Deleted
+@attrs.frozen
+class Missed:
+    """This node was away for so long that other nodes' signals expired unread."""
+
+    win: int = 0
+
+
+Signal = Announced | Due | Changed | TurnCancelled | JobStopped | Deleted | Missed

@@ -57,7 +57,7 @@ class Ending:
 
 def begin(tx: Tx, row: Row, known: int, terms: Callable[[Row], Terms]) -> Begun | None:
     """Start or resume a turn, if one is due. The caller has the entries before `known`."""
-    if row.owner != tx.node and (row.due is None or row.due > tx.now):
+    if row.owner != tx.node and (row.due is None or row.due > tx.now or not tx.may_claim(row)):
         return None
     position = max(known, row.start)
     bodies = entries.bodies(tx, row.id, position, row.length)

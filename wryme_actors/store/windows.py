@@ -40,11 +40,17 @@ def ensure(
     tx: Tx, name: str, station: str | None, circle: str | None, tools: Sequence[str] | None
 ) -> int:
     """Get or make a window, and change the settings that are given."""
+    if (win := find(tx, name)) and (row := tx.peek(win)):
+        given = (station, circle, None if tools is None else tuple(tools))
+        stored = (row.station, json.loads(row.circle_json), row.tools)
+        if all(new in (None, old) for new, old in zip(given, stored, strict=True)):
+            return win
     sql = (
-        "INSERT INTO windows (digest, name_json) VALUES (?, ?)"
+        "INSERT INTO windows (digest, name_json, home)"
+        " VALUES (?, ?, (SELECT home FROM nodes WHERE id = ?))"
         " ON CONFLICT (digest) DO UPDATE SET digest = excluded.digest RETURNING id"
     )
-    row = tx.window(find(tx, name) or tx.value(sql, digest(name), json.dumps(name)))
+    row = tx.window(tx.value(sql, digest(name), json.dumps(name), tx.node))
     row.circle = row.circle or _alone(row)
     if circle is not None and row.circle != digest(circle):
         row.circle, row.circle_json = digest(circle), json.dumps(circle)

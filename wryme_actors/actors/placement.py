@@ -1,0 +1,74 @@
+"""Which node runs a window that is due. This is only manners: the store lets one node begin.
+
+Every node ranks those that have the window's station in the same way, by rendezvous hashing. So
+windows spread evenly, return to the node that has their history in memory, and mostly stay put when
+nodes come and go. The first node takes the window at once, and each next one a second later.
+"""
+
+import logging
+from collections.abc import Callable, Sequence
+
+import trio
+
+from wryme_actors.history.events import TurnStarted
+from wryme_actors.store.nodes import Peer
+from wryme_actors.store.row import digest
+from wryme_actors.store.signals import Announced, Deleted, Due, Signal
+
+log = logging.getLogger("wryme_actors")
+
+_PATIENCE = 1.0
+
+
+class Placement:
+    def __init__(self, wake: Callable[[Due], None], lease: float) -> None:
+        self._wake = wake
+        self._lease = lease
+        self._node = 0
+        self._peers: Sequence[Peer] = ()
+        self._overdue: dict[int, tuple[float, Due]] = {}
+        self._missing: set[str] = set()
+
+    def see(self, node: int, peers: Sequence[Peer]) -> bool:
+        """Returns whether windows may now belong elsewhere."""
+        before = [(peer.id, self._late(peer)) for peer in self._peers]
+        self._node, self._peers = node, peers
+        return before != [(peer.id, self._late(peer)) for peer in peers]
+
+    def offer(self, due: Due) -> None:
+        takers = self._takers(due)
+        if not (me := next((peer for peer in takers if peer.id == self._node), None)):
+            self._overdue.pop(due.win, None)
+            return
+        place = self._place(me, due)
+        ahead = sum(peer.sharing and self._place(peer, due) < place for peer in takers)
+        if ahead and me.sharing:
+            self._overdue.setdefault(due.win, (trio.current_time() + ahead * _PATIENCE, due))
+        else:
+            self._wake(due)
+
+    def hear(self, signal: Signal) -> None:
+        match signal:
+            case Announced(win, TurnStarted()) | Deleted(win):
+                self._overdue.pop(win, None)
+
+    def take_overdue(self) -> None:
+        now = trio.current_time()
+        for win in [win for win, (deadline, _) in self._overdue.items() if deadline <= now]:
+            self._wake(self._overdue.pop(win)[1])
+
+    def _takers(self, due: Due) -> Sequence[Peer]:
+        peers = [peer for peer in self._peers if peer.sharing or peer.id == self._node]
+        if due.station is None:  # nodes may differ in their default
+            return [peer for peer in peers if peer.home == due.home] or peers
+        takers = [peer for peer in peers if due.station in peer.stations]
+        if peers and not takers and due.station not in self._missing:
+            self._missing.add(due.station)
+            log.warning("window %r waits for a node with the station %r", due.name, due.station)
+        return takers
+
+    def _place(self, peer: Peer, due: Due) -> tuple[bool, str]:
+        return self._late(peer), digest(f"{peer.id} {due.win}")
+
+    def _late(self, peer: Peer) -> bool:
+        return peer.left < self._lease / 3
