@@ -89,7 +89,7 @@ async def invoke(tool: Tool, arguments: dict[str, Any], context: ToolContext) ->
     if inspect.iscoroutinefunction(call):
         value = call()
     else:
-        value = await _in_thread(call, context._host.limits.grace)
+        (value,) = await _in_thread(call, context._host.limits.grace)
     if inspect.isawaitable(value):
         value = await value
     if value is None or isinstance(value, str):
@@ -107,7 +107,7 @@ async def _in_thread(call: Callable[[], Any], grace: float) -> Any:
     def run() -> Any:
         with busy:
             trio.from_thread.check_cancelled()
-            return call()
+            return (call(),)  # Trio refuses a bare coroutine, which a decorated function may give
 
     # Limiters of its own, so that one window's hung tools cannot use up everyone's threads.
     try:
