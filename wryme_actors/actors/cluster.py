@@ -90,6 +90,8 @@ class Cluster:
         if trio.current_time() >= self._steady_from:
             with contextlib.suppress(trio.WouldBlock):
                 seen.send_nowait(peers)
+            if any(peer.left < 0 for peer in peers):
+                await trio.to_thread.run_sync(self._pulse.cut_off_expired, limiter=self._thread)
             if peers[0].id == writer.node:
                 await trio.to_thread.run_sync(self._pulse.expire_signals, limiter=self._thread)
 
@@ -105,9 +107,9 @@ class Cluster:
         writer = self._writer
         log.warning("node %d was out of touch, and has lost its turns and jobs", writer.node)
         writer.lease.renew(lease.now(), 0)
+        await writer.call(nodes.leave)
         self._keeper.drop_all()
         self._runtime.jobs.drop_all()
-        await writer.call(nodes.leave)
         stations = list(self._runtime.roster.stations)
         writer.node, _ = await writer.call(nodes.join, stations, self._sharing)
         self._missed = False

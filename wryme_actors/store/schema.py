@@ -8,7 +8,7 @@ MIGRATIONS = {
     "first tables": """
         CREATE TABLE nodes (
             id {serial}, stations TEXT NOT NULL, home TEXT NOT NULL, sharing {count},
-            expires {real} NOT NULL
+            expires {real} NOT NULL, writer BIGINT
         );
 
         CREATE TABLE windows (

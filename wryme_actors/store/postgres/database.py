@@ -129,8 +129,7 @@ class Postgres(Database):
             raise self._doubt
         self.link.open()
         try:
-            self.link.execute("BEGIN")
-            [(now, version, _)] = self.link.execute(_START, [self.writer])
+            [(now, version, _)] = self.link.together(("BEGIN", ()), (_START, [self.writer]))
             if version != schema.VERSION:
                 raise Damaged(
                     f"a newer wryme-actors has migrated {self.identity}; upgrade this one"
@@ -147,7 +146,7 @@ class Postgres(Database):
             signals[:] = self._reader.merge(self._commit(signals), signals)
 
     def _commit(self, signals: list[Signal]) -> list[Any]:
-        """One round trip, so no node can freeze with the counter locked. Returns the news."""
+        """In one message, so the counter stays locked for no round trip. Returns the news."""
         self._number += 1
         prove = [(_PROVE, (self.writer, self._number))] if self._wrote or signals else []
         post = [(outbox.POST, (self.writer, outbox.encode(signals)))] if signals else []

@@ -98,13 +98,20 @@ class Link:
 
     def execute(self, sql: str, values: Sequence[object] = ()) -> list[Any]:
         with self.talking():
-            return _rows(self._cursor.execute(_numbered(sql), values or None))
+            cursor = self._cursor.execute(_numbered(sql), values or None)
+            return [] if cursor.rownumber is None else cursor.fetchall()
 
     def together(self, *statements: tuple[str, Sequence[object]]) -> list[Any]:
-        """Run statements in one round trip, and return the rows of the last."""
-        with self.talking(), self.connection.pipeline():
-            cursors = [self.connection.execute(_numbered(sql), v) for sql, v in statements]
-        return _rows(cursors[-1])
+        """Send statements as one message, and return the rows of the last.
+
+        A pipeline would send them one by one, and this process might freeze in between.
+        """
+        sql = ";".join(sql for sql, _ in statements).replace("?", "%s")
+        with self.talking(), psycopg.ClientCursor(self.connection) as cursor:
+            cursor.execute(sql, [value for _, values in statements for value in values])
+            while cursor.nextset():
+                pass
+            return cursor.fetchall()
 
     def load(self, table: str, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
         sql = f"COPY {table} ({', '.join(columns)}) FROM STDIN"
@@ -152,10 +159,6 @@ def _parse(url: str) -> dict[str, str]:
         "the store's URL is not like postgresql://user:password@host:5432/database?option=value;"
         " percent-encode any @, / or % in the password, and check the options' names"
     )
-
-
-def _rows(cursor: psycopg.Cursor[Any]) -> list[Any]:
-    return [] if cursor.rownumber is None else cursor.fetchall()
 
 
 def _cause(error: psycopg.Error) -> str:
