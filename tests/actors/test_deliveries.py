@@ -4,10 +4,11 @@ import datetime
 import time
 
 import pytest
+import trio.testing
 
 from tests.fixtures import Gate, story, until
-from wryme_actors import Delivered, Delivery, Notice, Refused, TurnEnded, tool
-from wryme_actors.testing import Call, Cut, Fail, Stall
+from wryme_actors import Delivered, Delivery, Notice, Refused, Result, TurnEnded, tool
+from wryme_actors.testing import Call, Cut, Fail, Finish, Stall
 from wryme_actors.tools import notes, reminders
 
 DAY = 86_400
@@ -295,3 +296,52 @@ async def test_deleting_the_latest_window_makes_a_feed_miss_nothing(start):
             assert reply.window == name
             await feed.ack(reply)
             await window.delete()
+
+
+async def test_a_spent_chain_does_not_count_against_the_next_one(start, fake):
+    def reply(request):
+        last = request.lines[-1][1]
+        to = {"go": "b", '[note from "a"]\nping': "a", '[note from "c"]\nping': "b", "fresh": "a"}
+        return Call("send_note", {"to": to[last], "text": "ping"}) if last in to else "ok"
+
+    async def results(window):
+        return [entry.text[:4] for entry in await window.history() if isinstance(entry, Result)]
+
+    fake.default = reply
+    async with start(notes(), chain=2) as supervisor:
+        a, b, c = [await supervisor.window(name, circle="c") for name in "abc"]
+        await a.ask("go")
+        for window in (b, a):  # a's last turn was two notes from the user
+            await window.idle()
+        await c.ask("fresh")
+        await a.idle()
+        assert (await results(a))[-1] == "Sent"
+
+
+async def test_a_delivery_does_not_enter_a_turn_that_will_make_no_request(start, fake):
+    @tool
+    async def announce() -> None:
+        await window.deliver("news")
+
+    fake.script([Call("announce"), Finish(input_tokens=100)])
+    async with start(announce, turn_tokens=100) as supervisor:
+        window = await supervisor.window("w")
+        assert (await window.ask("go")).status == "incomplete"
+        await window.idle()
+    assert fake.requests[-1].lines[-1] == ("result", "[event]\nnews")
+
+
+async def test_a_turn_cancelled_before_it_began_leaves_deliveries_to_the_next(start, fake):
+    fake.script(Stall(go := trio.Event()))
+    async with start(awake=1) as supervisor, trio.open_nursery() as nursery:
+        await (await supervisor.window("ahead")).say("hi")
+        await fake.request(0)
+        window = await supervisor.window("w")
+        await window.say("never mind")
+        await window.deliver("news")
+        nursery.start_soon(window.cancel)
+        await trio.testing.wait_all_tasks_blocked()
+        await window.info()
+        go.set()
+        await window.idle()
+    assert fake.requests[-1].lines[-1] == ("result", "[event]\nnews")

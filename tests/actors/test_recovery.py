@@ -332,3 +332,22 @@ async def test_a_structured_question_shares_its_turn_with_no_other(start, fake, 
             after = await window.say("after")
             go.set()
         assert [(await turn.wait()).text for turn in (before, after)] == ["plain", "after"]
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        "Item 'ws_1' of type 'web_search_call' was provided without its required 'reasoning' item.",
+        "Item with id 'ws_1' not found. Items are not persisted when `store` is set to false.",
+    ],
+)
+async def test_a_hosted_item_that_the_shop_will_not_take_back_does_not_end_the_conversation(
+    start, fake, refusal
+):
+    search = {"type": "web_search_call", "id": "ws_1", "status": "completed"}
+    search["action"] = {"type": "search", "query": "news"}
+    fake.script(Raw(Responses().item(search).add("Found.").body()))
+    fake.default = lambda request: Fail(400, refusal) if b"ws_1" in request.body else "ok"
+    async with start(hosted=["web_search"]) as supervisor:
+        window = await supervisor.window("w")
+        assert [(await window.ask(text)).text for text in "ab"] == ["Found.", "ok"]

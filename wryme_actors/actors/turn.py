@@ -90,18 +90,19 @@ class _Turn:
 
     async def loop(self, briefing: Briefing | None) -> None:
         await self._calls.resume()
-        while not await self._step(briefing or await self._ledger.brief()):
+        while not await self._step(briefing):
             briefing = None
 
-    async def _step(self, briefing: Briefing) -> bool:
+    async def _step(self, briefing: Briefing | None) -> bool:
         """Make one request and run its calls. Returns whether the turn has ended."""
         ledger, most = self._ledger, self._limits.turn_tokens
-        if briefing.parked_for:
-            await trio.sleep(min(briefing.parked_for, _LONGEST_PARK))
-            return False
         if most is not None and ledger.usage.total_tokens >= most:
             spent = f"the turn has spent its budget of {most} tokens (Limits.turn_tokens)"
             return await ledger.end(Ending(Status.INCOMPLETE, error=spent))
+        briefing = briefing or await ledger.brief()
+        if briefing.parked_for:
+            await trio.sleep(min(briefing.parked_for, _LONGEST_PARK))
+            return False
 
         final = await self._is_final()
         step, cut_short = await self._ask(briefing, final)

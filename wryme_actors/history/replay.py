@@ -127,10 +127,8 @@ class Replay:
         match part:
             case Words(text) if text.strip():
                 return part if own else Words(text)
-            case Thought() if own and Quirk.NO_REASONING_REPLAY not in self._quirks:
-                return part
-            case Hosted() if own:
-                return part
+            case Thought() | Hosted() if own and Quirk.NO_REASONING_REPLAY not in self._quirks:
+                return part  # they go together: OpenAI refuses a hosted call without its reasoning
             case Call() if Quirk.NO_TOOLS not in self._quirks:
                 name = wire_name(part.name)
                 arguments = part.arguments if part.whole else "{}"

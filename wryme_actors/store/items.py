@@ -96,8 +96,12 @@ def holds_message(tx: Tx, row: Row, turn: int, since: int = 0) -> bool:
     return bool(row.backlog and tx.value(sql, row.id, since, turn))
 
 
-def take(tx: Tx, row: Row, room: float, *, deliveries: bool = True) -> list[Entry]:
-    """Remove what is ready for the running turn. The caller must append it, in this transaction."""
+def take(tx: Tx, row: Row, room: float, *, deliveries: bool, first: bool = False) -> list[Entry]:
+    """Remove what is ready for the running turn. The caller must append it, in this transaction.
+
+    A turn's `first` input sets how far it is from outside input. Later input can only add to
+    that, unless it is from outside itself.
+    """
     if not row.backlog:
         return []
     ready = tx.run(
@@ -106,7 +110,7 @@ def take(tx: Tx, row: Row, room: float, *, deliveries: bool = True) -> list[Entr
         *(row.id, tx.now, row.turns),
     )
     taken: list[Entry] = []
-    outside = False
+    chains = []
     for item, size, wake, hops, cron, zone in ready:
         if (room := room - size) < 0 and taken:
             break
@@ -121,10 +125,9 @@ def take(tx: Tx, row: Row, room: float, *, deliveries: bool = True) -> list[Entr
             entry = attrs.evolve(entry, id=mint_id())
             row.owed = max(row.owed, wake)
         taken.append(entry)
-        outside |= wake and not hops
-        row.hops = max(row.hops, hops)
-    if outside:
-        row.hops = 0
+        chains += [hops] if wake else []
+    if chains:
+        row.hops = min(chains) if first or 0 in chains else max(row.hops, *chains)
     return taken
 
 

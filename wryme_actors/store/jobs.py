@@ -20,7 +20,7 @@ class Running:
 def start(tx: Tx, row: Row, id: str, what: str) -> None:
     tx.fence(row)
     if len(running(tx, row)) >= tx.limits.jobs:
-        raise Refused(f"this window already has {tx.limits.jobs} jobs; stop one, or wait")
+        raise Refused(f"stopped: this window already has {tx.limits.jobs} jobs (Limits.jobs)")
     values = (row.id, id, tx.node, what, row.hops + 1, tx.now)
     tx.run("INSERT INTO jobs VALUES (?, ?, ?, ?, ?, ?)", *values)
 

@@ -66,14 +66,16 @@ def begin(tx: Tx, row: Row, known: int, terms: Callable[[Row], Terms]) -> Begun 
         row.turns, row.running, row.resumes = row.turns + 1, 1, 0
     row.owner, row.due, row.retry_at = tx.node, None, None
     tx.announce(row, TurnStarted(row.name, row.turns, resumed))
-    briefing = None if resumed else brief(tx, row, terms(row))
+    briefing = None if resumed else brief(tx, row, terms(row), first=True)
     return Begun(attrs.evolve(row), position, bodies, briefing)
 
 
-def brief(tx: Tx, row: Row, terms: Terms) -> Briefing:
+def brief(tx: Tx, row: Row, terms: Terms, *, first: bool = False) -> Briefing:
     """Move what waits from the queue into history, which is promise 2."""
     tx.fence(row)
-    taken = entries.append(tx, row, items.take(tx, row, terms.room))
+    alive = row.cancelled < row.turns  # or a delivery would enter a turn that answers nothing
+    ready = items.take(tx, row, terms.room, deliveries=alive, first=first)
+    taken = entries.append(tx, row, ready)
     prod = bool(terms.prod) and wants_prod(row.unfiled_rows, row.unfiled_bytes, row.quiet_rows)
     if prod and terms.prod == "delivery":
         taken += entries.append(tx, row, [Delivery(PROD, "book", id=mint_id())])

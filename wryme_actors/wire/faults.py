@@ -78,7 +78,7 @@ _REMEDIES: tuple[tuple[Callable[[str], bool], tuple[Remedy, ...]], ...] = (
         _says(r"thought.?signature|function call turn|thinking block|start with a thinking"),
         (Quirk.NO_INBOX_CALLS,),
     ),
-    (_says(r"encrypted|\brs_|type .?reasoning", r"verif|decrypt|not found|without|invalid"),
+    (_says(r"encrypted|\brs_|type .?reasoning|\bitem ", r"verif|decrypt|not found|without|invalid"),
      (Stale.REASONING,)),
     (
         _says(r"reasoning(_content|_details| item)|encrypted|(messages|input)\W.*reasoning"),
