@@ -35,6 +35,8 @@ class When:
             raise Refused(f"after must be a number of seconds, 0 or more, not {after!r}")
         if at is not None and not isinstance(at, datetime.datetime):
             raise Refused(f"at must be a datetime, not {at!r}")
+        if zone is not None:
+            cls(zone=zone).tzinfo()  # it is stored, so it must be good even if nothing reads it
         if at is not None and at.tzinfo is None:
             at = at.replace(tzinfo=cls(zone=zone).tzinfo())
         return cls(after, at.timestamp() if at else None, cron, zone)
