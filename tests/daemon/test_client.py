@@ -8,7 +8,7 @@ import sys
 import pytest
 import trio
 
-from tests.fixtures import until
+from tests.fixtures import Gate, until
 from wryme_actors import (
     ApprovalNeeded,
     ConfigError,
@@ -213,6 +213,19 @@ async def test_a_client_outlasts_a_restart_of_the_daemon(start, store, serving):
                 await window.info()
             async with serving(local, store):
                 assert (await window.ask("hi")).text == "ok"
+
+
+async def test_a_wait_that_a_stop_cuts_off_raises_stopped(start, store, serving, monkeypatch):
+    async def wait():
+        async with client.connect(store) as remote:
+            with pytest.raises(Stopped):
+                await (await remote.window("a")).idle()
+
+    gate = Gate()
+    monkeypatch.setattr(Window, "idle", lambda window: gate.wait())
+    async with start() as local, trio.open_nursery() as nursery, serving(local, store):
+        nursery.start_soon(wait)
+        await gate.reached.wait()
 
 
 async def test_a_turn_can_be_had_by_its_number(start):

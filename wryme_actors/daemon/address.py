@@ -13,7 +13,7 @@ import secrets
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Self, TextIO
+from typing import BinaryIO, Self, TextIO
 
 import attrs
 import platformdirs
@@ -31,7 +31,7 @@ class Files:
 
     @classmethod
     def of(cls, store: str | os.PathLike[str]) -> Self:
-        name, state = os.fspath(store), platformdirs.user_state_path("wryme")
+        name, state = os.fspath(store), platformdirs.user_state_path("wryme-actors")
         if name == ":memory:":
             return cls(state / "memory.token", None)
         if "://" in name:
@@ -51,8 +51,8 @@ class Files:
         return self.read_token()
 
     def read_token(self) -> str:
-        with _private(self.token) as file:
-            token = file.read().strip()
+        with _failing(f"read {self.token}"), self.token.open("rb") as file:
+            token = _private_line(file)
         if not _TOKEN.fullmatch(token):
             raise WrymeError(
                 f"{self.token} must hold a token of 16 or more letters, digits and -._~+/=."
@@ -74,12 +74,17 @@ class Files:
 
     def find(self) -> str | None:
         """The URL of the daemon that serves the store just now."""
-        if self.address and os.path.exists(self.address):  # noqa: PTH110 (the other may raise)
-            with _private(self.address) as file:
-                try:
-                    fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-                except BlockingIOError:
-                    return file.read().strip()
+        if not self.address:
+            return None
+        with (
+            _failing(f"read {self.address}"),
+            contextlib.suppress(FileNotFoundError, NotADirectoryError),
+            self.address.open("rb") as file,
+        ):
+            try:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            except BlockingIOError:
+                return _private_line(file)
         return None
 
 
@@ -92,7 +97,7 @@ def _withdraw(path: Path, held: TextIO) -> None:
 @contextlib.contextmanager
 def _draft(target: Path, line: str) -> Iterator[tuple[TextIO, Path]]:
     """An owner-only file beside the target, with the line safely in it."""
-    try:
+    with _failing(f"write {target}"):
         target.parent.mkdir(0o700, parents=True, exist_ok=True)
         descriptor, name = tempfile.mkstemp(prefix=f"{target.name}.", dir=target.parent)
         try:
@@ -102,19 +107,20 @@ def _draft(target: Path, line: str) -> Iterator[tuple[TextIO, Path]]:
                 yield file, Path(name)
         finally:
             Path(name).unlink(missing_ok=True)
-    except OSError as error:
-        raise WrymeError(f"cannot write {target}: {error.strerror}") from None
+
+
+def _private_line(file: BinaryIO) -> str:
+    status = os.fstat(file.fileno())
+    if status.st_uid != os.geteuid():
+        raise WrymeError(f"{file.name} belongs to another user")
+    if status.st_mode & 0o077:
+        raise WrymeError(f"{file.name} is open to other users; run chmod 600 on it")
+    return file.read().decode("utf-8-sig", "replace").strip()
 
 
 @contextlib.contextmanager
-def _private(path: Path) -> Iterator[TextIO]:
+def _failing(task: str) -> Iterator[None]:
     try:
-        with path.open(encoding="utf-8-sig", errors="replace") as file:
-            status = os.fstat(file.fileno())
-            if status.st_uid != os.geteuid():
-                raise WrymeError(f"{path} belongs to another user")
-            if status.st_mode & 0o077:
-                raise WrymeError(f"{path} is open to other users; run chmod 600 on it")
-            yield file
+        yield
     except OSError as error:
-        raise WrymeError(f"cannot read {path}: {error.strerror}") from None
+        raise WrymeError(f"cannot {task}: {error.strerror}") from None

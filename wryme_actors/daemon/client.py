@@ -15,7 +15,7 @@ import trio
 
 from wryme_actors.daemon import routes, shapes
 from wryme_actors.daemon.address import Files
-from wryme_actors.daemon.table import Problem, Route
+from wryme_actors.daemon.table import Problem, Route, Stream
 from wryme_actors.errors import Refused, Stopped, TurnError, WindowGone, WrymeError
 from wryme_actors.history.entries import Entry, Image
 from wryme_actors.history.events import ApprovalNeeded, Event, Reply, Status
@@ -56,42 +56,37 @@ class Line:
     http: httpx.AsyncClient
 
     async def call(self, route: Route, **arguments: object) -> Any:
-        async with self._request(route, arguments) as response:
-            await response.aread()
+        response = await self._send(route, arguments)
         return route.returns and shapes.load(response.json(), route.returns)
 
     @contextlib.asynccontextmanager
     async def watch(self, window: str | None) -> AsyncIterator["RemoteEvents"]:
-        async with (
-            self._request(routes.events, {"window": window}) as response,
-            _read_events(response) as channel,
-        ):
+        response = await self._send(routes.events, {"window": window})
+        async with contextlib.aclosing(response), _read_events(response) as channel:
             yield RemoteEvents(channel)
 
-    @contextlib.asynccontextmanager
-    async def _request(
-        self, route: Route, arguments: dict[str, object]
-    ) -> AsyncIterator[httpx.Response]:
+    async def _send(self, route: Route, arguments: dict[str, object]) -> httpx.Response:
         if not (url := self.files.find()):
             raise Stopped("the daemon has stopped")
         given = {name: value for name, value in arguments.items() if value is not None}
         in_query = route.parameters["query"].__struct_fields__
         query = {name: given.pop(name) for name in in_query if name in given}
         try:
-            async with self.http.stream(
+            request = self.http.build_request(
                 route.method,
                 f"{url}{route.path}?{urlencode(query, errors='surrogatepass')}",
                 content=shapes.encode(given) if given else None,
                 headers={"Authorization": f"Bearer {self.files.read_token()}"},
-            ) as response:
-                if not response.is_success:
-                    await response.aread()
-                    raise _failure(response)
-                yield response
+            )
+            response = await self.http.send(request, stream=route.returns is Stream)
+            if not response.is_success:
+                await response.aread()
+                raise _failure(response)
         except httpx.InvalidURL:
             raise Refused("the name is too long for a URL") from None
         except httpx.TransportError as error:
-            raise Stopped(f"the daemon at {url} has stopped: {error!r}") from None
+            raise Stopped(f"the daemon at {url} has stopped") from error
+        return response
 
 
 def _failure(response: httpx.Response) -> WrymeError:

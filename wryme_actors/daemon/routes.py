@@ -3,6 +3,7 @@
 A window is named in the query, since a path cannot hold every name: "", "..", "a/b".
 """
 
+import contextlib
 import datetime
 import functools
 from typing import Annotated, Any
@@ -13,7 +14,7 @@ from msgspec import Meta
 
 from wryme_actors.daemon import openapi, streams
 from wryme_actors.daemon.table import Route, Stream, route
-from wryme_actors.errors import Refused, StoreError, WindowGone
+from wryme_actors.errors import Refused, StoreError, WindowGone, WrymeError
 from wryme_actors.handles.supervisor import Supervisor
 from wryme_actors.handles.window import Window
 from wryme_actors.history.entries import Image
@@ -95,7 +96,10 @@ async def say(
     A repeated key, in the header or in the body, gives the first message's turn.
     """
     turn = await window.say(text, key=_key(key, idempotency_key), images=images, busy=busy)
-    return Said(turn.number, await reply.handler(window, turn.number, wait) if wait else None)
+    if wait:
+        with contextlib.suppress(WrymeError):  # an error would say that nothing was stored
+            return Said(turn.number, await reply.handler(window, turn.number, wait))
+    return Said(turn.number, None)
 
 
 @route("GET", "/reply")

@@ -61,11 +61,12 @@ async def run(app: Any, listeners: list[trio.SocketListener]) -> None:
                 await TCPServer(ASGIWrapper(app), config, context, ConnectionState({}), stream)
                 nursery.cancel_scope.cancel()
         except* Exception as errors:
-            log.warning("a connection to the daemon failed: %r", errors.exceptions[0])
+            # Not its message, which may quote a header, and so the token.
+            log.warning("a client's connection failed: %s", type(errors.exceptions[0]).__name__)
 
     await trio.serve_listeners(connection, listeners)
 
 
 async def _close_when_cancelled(stream: trio.SocketStream) -> None:
-    with stream.socket:
+    with contextlib.closing(stream.socket):  # which wakes a write that is stuck
         await trio.sleep_forever()

@@ -47,7 +47,7 @@ def mirror(hint: Any) -> Any:
         hint.__name__,
         fields,
         kw_only=True,
-        namespace={"original": hint, "__doc__": inspect.getdoc(hint)},
+        namespace={"original": hint, "__doc__": inspect.cleandoc(hint.__doc__ or "")},
         tag_field="kind" if hint in _TAGGED else None,
     )
 
