@@ -5,11 +5,13 @@ import socket
 import subprocess
 import sys
 from pathlib import Path
+from typing import Annotated
 
 import anyio
 import uvicorn
 from mcp.server.mcpserver import Context, Image, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
+from pydantic import Field
 from starlette.responses import Response
 
 TOKEN = "Bearer the-servers-token"
@@ -65,6 +67,11 @@ async def hang(folder: str) -> str:
         await anyio.sleep_forever()
     finally:
         Path(folder, "cancelled").touch()
+
+
+@server.tool()
+def invalid(word: Annotated[str, Field(json_schema_extra={"type": "nonsense"})]) -> str:
+    return word
 
 
 def add_named(name):

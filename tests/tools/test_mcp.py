@@ -59,7 +59,7 @@ async def eventually(check):
 
 
 async def test_a_stdio_servers_tools_are_declared_in_order_and_answer(
-    start, fake, run, monkeypatch
+    start, fake, run, monkeypatch, caplog
 ):
     monkeypatch.setenv("SHOP_KEY", "the-shops-key")
     server = mcp("s", command=COMMAND, env={"COLOUR": "light blue", "API_TOKEN": "its-own-key"})
@@ -73,6 +73,7 @@ async def test_a_stdio_servers_tools_are_declared_in_order_and_answer(
             *("add", "authorization", "die", "environment", "hang", long, odd, "odd_name"),
             *("picture", "pid", "refuse", "spawn", "with_dot", "inbox"),
         ]
+        assert "tool 'invalid' is left out" in caplog.text
         assert declared[0]["description"] == "Add two numbers."
         assert declared[0]["parameters"]["required"] == ["a", "b"]
         for ours, theirs in [(long, "long" * 20), (odd, "odd.name"), ("odd_name", "odd_name")]:
@@ -204,3 +205,20 @@ async def test_a_missing_extra_is_named_with_its_install_command(start, monkeypa
     with pytest.raises(ConfigError, match=r"pip install '\.\[mcp\]'"):
         async with start(mcp("s", command=COMMAND)):
             pass
+
+
+async def test_the_next_start_ends_a_server_that_a_killed_supervisor_left(start, tmp_path):
+    program = (
+        "import trio; from wryme_actors.tools import mcp\n"
+        "trio.run(mcp('left', command=['sh', '-c', 'echo $$ > pid; exec sleep 600']).__aenter__)"
+    )
+    written = tmp_path / "pid"
+    killed = await trio.lowlevel.open_process([sys.executable, "-c", program], cwd=tmp_path)
+    await eventually(lambda: written.exists() and written.read_text())
+    killed.kill()
+    await killed.wait()
+    assert alive(written.read_text())
+    with pytest.raises(ConfigError):
+        async with start(mcp("left", command="false")):
+            pass
+    assert not alive(written.read_text())
