@@ -1,0 +1,111 @@
+"""A thread that runs Trio, holds one context manager open, and takes calls from other threads.
+
+A call is a future, and cancelling the future cancels the call. Every future is settled, at the
+latest with `Stopped`, so nobody waits on a thread that has ended. Trio never blocks on a caller.
+"""
+
+import contextlib
+import inspect
+import logging
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, InvalidStateError
+from contextlib import AbstractAsyncContextManager
+from typing import Any
+
+import trio
+
+from wryme_actors.errors import Stopped
+
+log = logging.getLogger("wryme_actors")
+
+
+class TrioThread:
+    def __init__(self, manager: AbstractAsyncContextManager[Any]) -> None:
+        self.entered = Future[Any]()
+        self._wanted = Future[None]()
+        self._ended = Future[None]()
+        self._ended.set_running_or_notify_cancel()  # a stop cannot be called off
+        # A daemon, so that a program can always exit. The supervisor takes that as a crash.
+        self._thread = threading.Thread(target=self._run, args=[manager], name="wryme", daemon=True)
+        self._thread.start()
+
+    def stop(self) -> Future[None]:
+        """Leave the manager. The future has the exception, if it raised one after its entry."""
+        self.entered.cancel()
+        self._wanted.cancel()
+        return self._ended
+
+    def submit(self, function: Callable[[], Any]) -> Future[Any]:
+        """Call a plain or async function in Trio, once `entered` is done."""
+        if threading.current_thread() is self._thread:
+            raise RuntimeError(
+                "this call would block the supervisor's own thread:"
+                " make the tool a plain function, or open the portal with `async with`"
+            )
+        future = Future[Any]()
+
+        def spawn() -> None:
+            try:
+                trio.lowlevel.spawn_system_task(_answer, future, function, name="portal call")
+            except RuntimeError:
+                _fail(future)
+
+        try:
+            self._token.run_sync_soon(spawn)
+        except trio.RunFinishedError:
+            _fail(future)
+        return future
+
+    def _run(self, manager: AbstractAsyncContextManager[Any]) -> None:
+        try:
+            trio.run(self._hold, manager)
+        except BaseException as error:
+            if self.entered.done() and not self.entered.cancelled():
+                log.error("the supervisor has failed, and leaving its block will raise: %r", error)
+                self._ended.set_exception(error)
+                return
+            _fail(self.entered, error)
+        self._ended.set_result(None)
+
+    async def _hold(self, manager: AbstractAsyncContextManager[Any]) -> None:
+        self._token = trio.lowlevel.current_trio_token()
+        with _while_pending(self.entered):
+            async with manager as value:
+                _succeed(self.entered, value)
+                with _while_pending(self._wanted):  # in here, so that the actors stop in order
+                    await trio.sleep_forever()
+
+
+async def _answer(future: Future[Any], function: Callable[[], Any]) -> None:
+    try:
+        with _while_pending(future):
+            value = function()
+            _succeed(future, await value if inspect.isawaitable(value) else value)
+    except Exception as error:
+        _fail(future, error)
+    finally:
+        if not future.done():  # Trio cancels its system tasks as it ends
+            _fail(future)
+
+
+def _while_pending(future: Future[Any]) -> trio.CancelScope:
+    scope, token = trio.CancelScope(), trio.lowlevel.current_trio_token()
+
+    def forward(future: Future[Any]) -> None:
+        if future.cancelled():
+            with contextlib.suppress(trio.RunFinishedError):
+                token.run_sync_soon(scope.cancel)
+
+    future.add_done_callback(forward)
+    return scope
+
+
+def _succeed(future: Future[Any], value: object) -> None:
+    with contextlib.suppress(InvalidStateError):  # it may be cancelled at any moment
+        future.set_result(value)
+
+
+def _fail(future: Future[Any], error: BaseException | None = None) -> None:
+    with contextlib.suppress(InvalidStateError):
+        future.set_exception(error or Stopped("the supervisor has stopped"))
