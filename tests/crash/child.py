@@ -1,5 +1,6 @@
 """The program that is killed: a busy bot, which writes what it does in a journal."""
 
+import contextlib
 import json
 import logging
 import os
@@ -14,6 +15,7 @@ import trio
 from wryme_actors import (
     ApprovalNeeded,
     Limits,
+    Refused,
     Shop,
     Station,
     TurnEnded,
@@ -190,7 +192,8 @@ async def _approve(window):
     async with window.watch() as events:
         while True:
             for call in await window.approvals():
-                await window.approve(call.call_id)
+                with contextlib.suppress(Refused):  # its turn was interrupted just now
+                    await window.approve(call.call_id)
             while not isinstance(await anext(events), ApprovalNeeded):
                 pass
 
