@@ -5,10 +5,9 @@ from typing import NoReturn
 
 import click
 
-from wryme_actors.cli import options, prompt
+from wryme_actors.cli import book, doctor, extras, looking, options, prompt, serve, starter
 from wryme_actors.cli.options import Options
 from wryme_actors.cli.output import warn
-from wryme_actors.cli.running import run
 from wryme_actors.errors import WrymeError
 
 
@@ -16,11 +15,39 @@ from wryme_actors.errors import WrymeError
 @click.option("-p", "--prompt", "text", help="Print one reply. Piped input is added to the text.")
 @options.window
 @options.models
-@options.places
+@options.yes
 @click.version_option(package_name="wryme-actors", message="wryme-actors %(version)s")
+@options.places
 def wryme(given: Options, text: str | None) -> None:
     """Talk to language models in windows that last. With no command, start a chat."""
-    sys.exit(run(prompt.answer, given, prompt.with_piped_input(text or "")))
+    context = click.get_current_context()
+    if context.invoked_subcommand and text is not None:
+        raise click.UsageError("-p takes no command; put all of its text in quotes")
+    if text is not None:
+        context.exit(prompt.answer(given, prompt.with_piped_input(text)))
+    if not context.invoked_subcommand:
+        context.invoke(chat_)
+
+
+@wryme.command("chat")
+@options.window
+@options.models
+@options.yes
+@options.places
+def chat_(given: Options) -> None:
+    """Chat in this terminal, with the book, notes, reminders and the shell."""
+    if not all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout)):
+        raise click.UsageError("the chat needs a terminal; in a script, use wryme -p TEXT")
+    from wryme_actors.cli.chat import converse  # slow to import
+
+    click.get_current_context().exit(converse(given))
+
+
+for command in (
+    *(looking.windows, looking.history, looking.queue, looking.usage, looking.backup),
+    *(looking.store, book.book, starter.init, doctor.doctor, serve.serve),
+):
+    wryme.add_command(command)
 
 
 def main() -> NoReturn:
@@ -31,6 +58,6 @@ def main() -> NoReturn:
     except click.ClickException as error:
         warn(error.format_message())
         sys.exit(error.exit_code)
-    except (WrymeError, OSError) as error:
-        warn(str(error))
+    except (WrymeError, OSError, ModuleNotFoundError) as error:
+        warn(extras.advice(error) or str(error))
         sys.exit(1)

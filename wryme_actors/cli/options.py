@@ -32,10 +32,15 @@ class Options:
     url: str | None = attrs.field(default=None, repr=False)
     model: str | None = None
     protocol: str | None = None
+    yes: bool = False
 
     @property
     def folder(self) -> Path:
         return default_folder() if self.config is None else Path(self.config).expanduser()
+
+    @property
+    def store_is_missing(self) -> bool:
+        return "://" not in self.store and not Path(self.store).expanduser().exists()
 
     @property
     def overrides(self) -> list[str]:
@@ -64,8 +69,8 @@ class Options:
         return station if self.system is None else attrs.evolve(station, prompt=self.system)
 
 
-def _keep(context: click.Context, option: click.Parameter, value: str | None) -> None:
-    if value is not None:
+def _keep(context: click.Context, option: click.Parameter, value: object) -> None:
+    if value not in (None, False):
         setattr(context.ensure_object(Options), str(option.name), value)
 
 
@@ -88,6 +93,13 @@ def places(command: Callable[..., Any]) -> Callable[..., Any]:
 
 
 window = _shared(("--window", "NAME", "The stored conversation."))
+yes = click.option(
+    "--yes",
+    is_flag=True,
+    help="In the chat, run shell commands without asking.",
+    expose_value=False,
+    callback=_keep,
+)
 models = _shared(
     ("--station", "NAME", "The station to use, which a stored window keeps."),
     ("--system", "TEXT", "The system prompt, for this run."),

@@ -1,5 +1,6 @@
 """Text on its way to a terminal. What comes from a model, a tool or a file is never a code."""
 
+import datetime
 from collections.abc import Iterable, Sequence
 
 import click
@@ -20,6 +21,15 @@ def line(text: str, most: int | None = None) -> str:
     """Safe text on one line, of at most `most` characters."""
     flat = " ".join(safe(text).split())
     return flat if most is None or len(flat) <= most else flat[: most - 1] + "…"
+
+
+def local_time(time: datetime.datetime | None) -> str:
+    return f"{time.astimezone():%Y-%m-%d %H:%M}" if time else "-"
+
+
+def origin(source: str, sender: str | None) -> str:
+    """Where a delivery is from."""
+    return source if sender is None else f"{source} {'from ' * (source == 'note')}{sender}"
 
 
 def say(text: str) -> None:

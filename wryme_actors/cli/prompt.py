@@ -1,5 +1,6 @@
 """`wryme -p`: one reply on standard output, and all else on standard error."""
 
+import contextlib
 import signal
 import sys
 
@@ -10,22 +11,25 @@ import trio
 from wryme_actors import (
     ApprovalNeeded,
     Event,
+    Events,
     Limits,
     Notice,
     Refused,
     Retrying,
     Status,
     Step,
+    Stopped,
     Stored,
     Text,
     Turn,
     TurnEnded,
     TurnError,
+    WatcherLagged,
     Window,
 )
 from wryme_actors.cli.options import FIRST_WINDOW, Options
 from wryme_actors.cli.output import safe, warn
-from wryme_actors.cli.running import enter, reach, until_signal
+from wryme_actors.cli.running import enter, in_trio, reach, until_signal
 
 STARTS_AGAIN = "[the reply was cut off, and starts again]"
 _LONGEST_CANCEL = 10.0
@@ -41,6 +45,7 @@ def with_piped_input(text: str) -> str:
     return "\n\n".join(filter(None, parts))
 
 
+@in_trio
 async def answer(given: Options, text: str) -> int:
     """Returns the exit status."""
     name = given.window
@@ -58,23 +63,29 @@ async def _ask(window: Window, text: str) -> None:
         turn = await window.say(text)
         nursery.start_soon(turn.wait)  # raises if the window breaks, when no event would come
         try:
-            async for event in events:
-                # An earlier turn may be in the way, and then the user must hear why.
-                if event.turn == turn.number or isinstance(event, Notice | ApprovalNeeded):
-                    printer.show(event)
-                if isinstance(event, TurnEnded) and event.turn == turn.number:
-                    break
+            await _follow(events, turn, printer)
+            reply = await turn.wait()
+            if reply.status in (Status.FAILED, Status.CANCELLED):
+                raise TurnError(reply)
+            printer.finish(reply.text)
         except BaseException:
-            with trio.move_on_after(_LONGEST_CANCEL, shield=True):
+            with trio.move_on_after(_LONGEST_CANCEL, shield=True), contextlib.suppress(Stopped):
                 await _cancel(window, turn)
             raise
         finally:
             printer.end_line()
-    reply = await turn.wait()
-    if reply.status in (Status.FAILED, Status.CANCELLED):
-        raise TurnError(reply)
     if reply.error:
         warn(reply.error)
+
+
+async def _follow(events: Events, turn: Turn, printer: "_Printer") -> None:
+    with contextlib.suppress(WatcherLagged):  # the reply has the rest
+        async for event in events:
+            # An earlier turn may be in the way, and then the user must hear why.
+            if event.turn == turn.number or isinstance(event, Notice | ApprovalNeeded):
+                printer.show(event)
+            if isinstance(event, TurnEnded) and event.turn == turn.number:
+                return
 
 
 async def _cancel(window: Window, turn: Turn) -> None:
@@ -89,6 +100,7 @@ class _Printer:
     def __init__(self) -> None:
         self._printed = ""  # of this step
         self._repeated = 0  # how much of that the present attempt has said
+        self._last = ""  # the text of the step before
         self._gap = ""  # owed before the next step's words
         self._mid_line = False
 
@@ -99,14 +111,18 @@ class _Printer:
             case Retrying(reason=reason):
                 self._repeated = 0
                 warn(f"trying again: {reason}")
-            case Stored(entry=Step(outcome="completed" | "incomplete")) if self._printed:
-                if self._repeated < len(self._printed):
-                    self._start_again()
-                self._printed, self._repeated, self._gap = "", 0, "\n\n"
+            case Stored(entry=Step(outcome="completed" | "incomplete", text=text)):
+                self._end_step(text)
             case ApprovalNeeded(name=name):
                 warn(f"a call to {name} waits for approval: answer it in wryme chat")
             case Notice(text=text) if not text.startswith("the turn failed"):  # which is said last
                 warn(text)
+
+    def finish(self, text: str) -> None:
+        """Print what is missing of the answer. No text streams from a turn on another node."""
+        if text != self._last:
+            self._repeated = 0
+            self._end_step(text)
 
     def end_line(self) -> None:
         if self._mid_line:
@@ -121,6 +137,14 @@ class _Printer:
         self._printed += text[len(ahead) :]
         self._repeated += len(text)
         self._gap = ""
+
+    def _end_step(self, text: str) -> None:
+        if text and not self._repeated:
+            self._add(text)
+        if self._repeated < len(self._printed):
+            self._start_again()
+        self._gap = "\n\n" if self._printed else self._gap
+        self._printed, self._repeated, self._last = "", 0, text
 
     def _start_again(self) -> None:
         self._printed = self._printed[: self._repeated]

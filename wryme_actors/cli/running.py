@@ -1,34 +1,51 @@
 """What commands need around the API: a Trio run, signals, and a supervisor to talk to."""
 
 import contextlib
+import functools
 import signal
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterable
-from typing import TypeVar, TypeVarTuple
+from contextlib import AbstractAsyncContextManager
+from typing import ParamSpec, TypeVar, cast
 
-import click
 import trio
 
-from wryme_actors import Supervisor, Window, WrymeError, open_supervisor
+from wryme_actors import (
+    Refused,
+    StoreError,
+    Supervisor,
+    Window,
+    WrymeError,
+    inspect_store,
+    open_supervisor,
+)
 from wryme_actors.cli.options import CIRCLE, Options
+from wryme_actors.cli.output import warn
 from wryme_actors.supervisor import Tools
+from wryme_actors.tools import book, notes, reminders, shell
+from wryme_actors.tools.mcp_tools import load_servers, mcp
 
+P = ParamSpec("P")
 T = TypeVar("T")
-Ts = TypeVarTuple("Ts")
 
-_EXPECTED = (WrymeError, OSError, ImportError, click.ClickException, KeyboardInterrupt)
+_EXPECTED = (WrymeError, OSError, ImportError, KeyboardInterrupt)
 
 
-def run(command: Callable[[*Ts], Awaitable[T]], *arguments: *Ts) -> T:
-    """`trio.run`, but an expected error comes out as itself, whichever task raised it."""
-    try:
-        return trio.run(command, *arguments)
-    except BaseExceptionGroup as group:
-        if group.split(_EXPECTED)[1]:
-            raise
-        first: BaseException = group
+def in_trio(command: Callable[P, Awaitable[T]]) -> Callable[P, T]:
+    """Run it in Trio. An expected error comes out as itself, whichever task raised it."""
+
+    @functools.wraps(command)
+    def run(*arguments: P.args, **named: P.kwargs) -> T:
+        try:
+            return trio.run(functools.partial(command, *arguments, **named))
+        except BaseExceptionGroup as group:
+            if group.split(_EXPECTED)[1]:
+                raise
+            first: BaseException = group
         while isinstance(first, BaseExceptionGroup):
             first = first.exceptions[0]
-        raise first from None
+        raise first
+
+    return run
 
 
 async def until_signal(work: Callable[[], Awaitable[object]], *signals: signal.Signals) -> int:
@@ -56,6 +73,18 @@ async def reach(
     only: Collection[str] | None = None,
 ) -> AsyncIterator[Supervisor]:
     """The daemon that serves the store, or else a supervisor of our own."""
+    if not given.store_is_missing:
+        from wryme_actors.daemon.client import connect  # slow to import
+
+        async with connect(given.store) as remote:
+            if remote and given.overrides:
+                raise Refused(
+                    f"a daemon serves this store, so {', '.join(given.overrides)} cannot apply;"
+                    " use --station, or another --store"
+                )
+            if remote:
+                yield cast(Supervisor, remote)  # it has all the methods that the commands use
+                return
     config = given.load()
     async with open_supervisor(
         store=given.store, shops=config.shops, stations=config.stations, tools=tools(), only=only
@@ -63,7 +92,33 @@ async def reach(
         yield supervisor
 
 
+def reading(given: Options) -> AbstractAsyncContextManager[Supervisor]:
+    if given.store_is_missing:
+        raise StoreError(f"there is no store at {given.store}; a chat or -p --window makes one")
+    return inspect_store(given.store)
+
+
+def toolkit(given: Options, *, with_shell: bool) -> list[Tools]:
+    """The tools of the chat and the daemon."""
+    asking = [shell(needs_approval=True)] if with_shell else []
+    return [book(), notes(), reminders(), *asking, *servers(given)]
+
+
+def servers(given: Options) -> list[mcp]:
+    warnings: list[str] = []
+    found = load_servers(given.folder, warnings)
+    for warning in warnings:
+        warn(warning)
+    return found
+
+
 async def enter(supervisor: Supervisor, name: str, station: str | None = None) -> Window:
     """A new window joins the command's circle. An old one stays where it is."""
     circle = None if await supervisor.find(name) else CIRCLE
     return await supervisor.window(name, station=station, circle=circle)
+
+
+async def existing(supervisor: Supervisor, name: str) -> Window:
+    if window := await supervisor.find(name):
+        return window
+    raise Refused(f"there is no window named {name!r}; see wryme windows")

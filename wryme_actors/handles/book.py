@@ -5,7 +5,7 @@ import attrs
 from wryme_actors.actors.writer import Writer
 from wryme_actors.book.pages import Page
 from wryme_actors.handles import checks
-from wryme_actors.store import pages
+from wryme_actors.store import importing, pages
 
 
 @attrs.frozen
@@ -38,3 +38,11 @@ class Book:
     async def delete(self, topic: str) -> bool:
         """Returns whether there was such a page. Histories keep what was said."""
         return await self._writer.on(self._win, pages.delete, topic)
+
+    async def _take_in(self, old: importing.OldBook) -> tuple[int, int]:
+        """Add what is new in a book that was kept elsewhere. Returns how many rows and pages."""
+        rows = 0
+        while added := await self._writer.on(self._win, importing.add_rows, old, 1_000):
+            rows += added
+        new = [await self._writer.on(self._win, importing.add_page, old, p) for p in old.pages]
+        return rows, sum(new)

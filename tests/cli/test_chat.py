@@ -1,0 +1,146 @@
+"""The chat with a stand-in for the terminal. test_terminal.py has a real one."""
+
+import contextlib
+import math
+
+import pytest
+import trio
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from wryme_actors import Text
+from wryme_actors.cli.chat.session import Session
+from wryme_actors.cli.chat.terminal import Frame, Interrupt, Line, Terminal
+from wryme_actors.cli.chat.view import View
+from wryme_actors.cli.running import enter
+from wryme_actors.testing import Call, Cut, Fail, Stall
+from wryme_actors.tools import notes, shell
+
+
+class Screen:
+    def __init__(self):
+        self.press, self.typed = trio.open_memory_channel(math.inf)
+        self.done, self.frame, self._drawn = "", Frame(), trio.Event()
+
+    def draw(self, frame):
+        self.done, self.frame = self.done + frame.done, frame
+        self._drawn.set()
+
+    def enter(self, text):
+        self.press.send_nowait(Line(text, self.frame.asking))
+
+    async def shows(self, text):
+        while text not in self.done + self.frame.live:
+            self._drawn = trio.Event()
+            await self._drawn.wait()
+
+
+@contextlib.asynccontextmanager
+async def chat(supervisor):
+    screen = Screen()
+    terminal = Terminal(screen.draw, screen.typed)
+    session = Session(supervisor, terminal, await enter(supervisor, "main"), trusting=False)
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(session.run)
+        await screen.shows("main> ")
+        yield screen
+        screen.enter("/quit")
+
+
+@pytest.fixture(autouse=True)
+def plain_screen(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "100")
+    monkeypatch.delenv("FORCE_COLOR", raising=False)
+
+
+async def test_windows_share_a_circle_and_each_shows_its_own_history(start, fake):
+    fake.script("first", Call("send_note", {"to": "main", "text": "psst"}))
+    async with start(notes()) as supervisor, chat(supervisor) as screen:
+        screen.enter("hello")
+        await screen.shows("first")
+        screen.enter("/window other")
+        screen.enter("tell main")
+        await screen.shows("window main has ended a turn")
+        assert "»" not in screen.done
+        screen.enter("/window main")
+        await screen.shows("» note from other: psst")
+    assert screen.done.count("main> hello") == 2
+
+
+async def test_commands_answer_and_a_mistake_does_not_end_the_chat(start, fake):
+    fake.script(Fail(400, "no thanks"), "better")
+    async with start() as supervisor, chat(supervisor) as screen:
+        for text, answer in {
+            "/station nope": "there is no station named 'nope'",
+            "/station main": "from the next turn",
+            "/dance": "/dance is not a command",
+            "/etc/hosts is what?": "no thanks",
+        }.items():
+            screen.enter(text)
+            await screen.shows(answer)
+        await screen.shows("/retry asks again")
+        screen.enter("/retry")
+        await screen.shows("better")
+        assert (await supervisor.windows())[0].station == "main"
+
+
+async def test_a_line_typed_before_the_question_approves_nothing(start, fake, tmp_path):
+    fake.script(Call("shell", {"command": "touch ran #\r\u202e"}))
+    guarded = shell(needs_approval=True, cwd=tmp_path)
+    async with start(guarded) as supervisor, chat(supervisor) as screen:
+        screen.enter("go")
+        await screen.shows(r"  touch ran #\r\u202e")
+        screen.press.send_nowait(Line("y", None))
+        await screen.shows("(queued) y")
+        screen.enter("")
+        await screen.shows("Denied")
+    assert not (tmp_path / "ran").exists()
+
+
+async def test_a_chat_that_joins_mid_turn_sees_the_whole_reply_and_the_waiting_call(start, fake):
+    go_on = trio.Event()
+    fake.script(["early ", Stall(go_on), "late", Call("shell", {"command": "true"})])
+    async with start(shell(needs_approval=True)) as supervisor:
+        window = await supervisor.window("main")
+        async with window.watch() as events:
+            await window.say("go")
+            while not isinstance(await anext(events), Text):
+                pass
+        async with chat(supervisor) as screen:
+            go_on.set()
+            await screen.shows("run it?")
+            assert screen.done.count("early late") == 1
+        async with chat(supervisor) as screen:
+            await screen.shows("run it?")
+            screen.press.send_nowait(Interrupt())
+            await screen.shows("cancelled")
+
+
+async def test_a_retry_is_marked_between_the_attempts(start, fake):
+    fake.script(["wrong", Cut()], "right")
+    async with start() as supervisor, chat(supervisor) as screen:
+        screen.enter("go")
+        await screen.shows("right")
+    assert "trying again" in (screen.done + screen.frame.live).partition("wrong")[2]
+
+
+REPLY = (
+    "# Plan\nSome *words*, <b>.\n\n1. one\n\n2. two\n\n```py\na = 1\n\nb = 2\n```\n"
+    "| x | y |\n|---|---|\n| 1 | 2 |\n\nTitle\n===\n[a]: b\n\n&#27;[2J [c](d)"
+)
+
+
+@settings(max_examples=25)
+@given(st.lists(st.integers(0, len(REPLY)), max_size=6).map(sorted))
+def test_markdown_reads_the_same_however_the_stream_is_cut(cuts):
+    def shown(cuts):
+        view, done = View(), ""
+        for start, stop in zip([0, *cuts], [*cuts, None], strict=True):
+            view.show(Text("", 1, REPLY[start:stop]))
+            done += (frame := view.frame()).done
+        return [row.rstrip() for row in (done + frame.live).splitlines() if row.strip()]
+
+    rows = shown(cuts)
+    assert rows == shown([])
+    assert "\x1b" not in "".join(rows)
+    assert {"Some words, <b>.", "[a]: b"} <= set(rows)

@@ -1,0 +1,135 @@
+"""The chat in a real terminal: tmux, on a socket of the test's own."""
+
+import os
+import re
+import shlex
+import sys
+import tempfile
+
+import pytest
+import trio
+
+from wryme_actors.testing import Call, Say, Stall, Think
+
+pytestmark = pytest.mark.real
+
+
+class Tmux:
+    def __init__(self, socket, folder):
+        self._socket, self._folder = socket, folder
+
+    async def __call__(self, *arguments, check=True):
+        command = ["tmux", "-u", "-f", os.devnull, "-S", self._socket, *arguments]
+        done = await trio.run_process(command, capture_stdout=True, check=check, cwd=self._folder)
+        return done.stdout.decode()
+
+    async def chat(self, *arguments, name="one"):
+        wryme = shlex.join([sys.executable, "-m", "wryme_actors", *map(str, arguments)])
+        script = f'{wryme}; echo "status $? $(stty -a | grep -o -- -*icanon)"; cat'
+        await self("new", "-d", "-s", name, "-x", "80", "-y", "24", "sh", "-c", script)
+        await self.shows("Ctrl-D leaves", name)
+
+    async def enter(self, text, name="one"):
+        await self("send", "-t", name, "-l", text)
+        await self("send", "-t", name, "Enter")
+
+    async def shows(self, text, name="one"):
+        """Wait for the text. A screen sends no events, so it is polled."""
+        screen = ""
+        with trio.move_on_after(60):
+            while text not in (screen := await self("capturep", "-p", "-S", "-", "-t", name)):  # noqa: ASYNC110
+                await trio.sleep(0.05)
+        assert text in screen
+        return screen
+
+
+@pytest.fixture
+async def tmux(config, tmp_path):
+    with tempfile.TemporaryDirectory() as short:  # a socket's path has at most 100 characters
+        server = Tmux(f"{short}/tmux", tmp_path)
+        try:
+            yield server
+        finally:
+            with trio.CancelScope(shield=True):
+                await server("kill-server", check=False)
+
+
+async def test_markdown_streams_while_the_user_types_and_the_terminal_is_restored(tmux, fake):
+    go_on = trio.Event()
+    fake.script(
+        [Think("weighing it"), Say("A **bold** List<T>.\n\n- one"), Stall(go_on), "\n- two"]
+    )
+    await tmux.chat()
+    await tmux.enter("hello")
+    await tmux.shows("• one")
+    await tmux("send", "-l", "half a thou")
+    await tmux.shows("main> half a thou")
+    go_on.set()
+    screen = await tmux.shows("• two")
+    assert screen.count("A bold List<T>.") == screen.count("main> hello") == 1
+    assert re.search(r"2;3m\S*weighing it", await tmux("capturep", "-p", "-e"))
+    await tmux.enter("ght")
+    assert (await fake.request(1)).lines[-1] == ("user", "half a thought")
+    await tmux.shows("\nok")
+    await tmux("send", "C-d")
+    await tmux.shows("status 0 icanon")
+
+
+async def test_ctrl_c_cancels_the_turn_and_the_chat_goes_on(tmux, fake):
+    fake.script(["so far", Stall()], "still here")
+    await tmux.chat("chat")
+    await tmux.enter("go")
+    await tmux.shows("so far")
+    await tmux("send", "C-c")
+    await fake.requests[0].closed.wait()
+    await tmux.shows("cancelled")
+    await tmux("send", "Up", "Enter")
+    await tmux.shows("still here")
+    assert fake.requests[1].lines == [("user", "go"), ("assistant", "so far"), ("user", "go")]
+
+
+async def test_a_command_runs_only_once_it_is_approved(tmux, fake, tmp_path):
+    fake.script(Call("shell", {"command": "touch no"}), Call("shell", {"command": "touch yes"}))
+    await tmux.chat()
+    await tmux.enter("go")
+    await tmux.shows("  touch no\nrun it? [y/N]")
+    await tmux.enter("not that one")
+    await tmux.shows("  touch yes\nrun it? [y/N]")
+    assert not (tmp_path / "yes").exists()
+    await tmux.enter("y")
+    await tmux.shows("\nok")
+    assert "not that one" in fake.requests[1].lines[-1][1]
+    assert [(tmp_path / name).exists() for name in ("no", "yes")] == [False, True]
+
+
+async def test_escape_codes_from_a_model_or_a_tool_do_not_reach_the_terminal(tmux, fake):
+    title = "\x1b]2;taken\x07"
+    command = r"printf '\033]2;taken\007from the tool'"
+    fake.script([Think(title), title, Call("shell", {"command": command})], "\x1b[2Jdone")
+    await tmux.chat("--yes")
+    await tmux.enter("go")
+    assert "␛]2;taken␇from the tool" in await tmux.shows("␛[2Jdone")
+    assert "taken" not in await tmux("display", "-p", "#{pane_title}")
+
+
+async def test_a_reminder_arrives_while_the_user_is_typing(tmux, fake):
+    typing = trio.Event()
+    fake.script([Stall(typing), Call("remind", {"text": "tea", "after": 0.5})], "Set.", "Go!")
+    await tmux.chat()
+    await tmux.enter("remind me")
+    await tmux("send", "-l", "meanwhile")
+    await tmux.shows("main> meanwhile")
+    typing.set()
+    assert (await tmux.shows("» timer remind: tea")).rstrip().endswith("main> meanwhile")
+
+
+async def test_two_terminals_share_a_window_through_the_daemon(tmux, fake, spawn):
+    fake.script("for both")
+    async with spawn("serve", "--port", 0) as daemon:
+        await daemon.prints("Serving on")
+        await tmux.chat()
+        await tmux.chat(name="two")
+        await tmux.enter("from two", "two")
+        assert "main> from two" in await tmux.shows("for both")
+        daemon.process.terminate()
+        assert "wryme: the daemon has stopped" in await tmux.shows("status 1 icanon")

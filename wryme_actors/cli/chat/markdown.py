@@ -1,0 +1,26 @@
+"""Markdown that is still arriving."""
+
+from markdown_it import MarkdownIt
+from rich.markdown import Markdown
+
+# rich would drop what looks like HTML or a link definition, and so the <T> of a List<T>.
+_PARSER = (
+    MarkdownIt("commonmark", {"html": False})
+    .enable(["strikethrough", "table"])
+    .disable("reference")
+)
+
+
+def markdown(text: str) -> Markdown:
+    """Links are spelled out, since a terminal's own links are escape codes with hidden targets."""
+    made = Markdown("", code_theme="ansi_dark", hyperlinks=False)
+    made.parsed = _PARSER.parse(text)
+    return made
+
+
+def settle(text: str) -> tuple[str, str]:
+    """Cut it before its last block: more text cannot change how the earlier ones look."""
+    lines = text.split("\n")
+    tokens = _PARSER.parse("\n".join(lines[:-1]))  # half a line may yet become anything
+    last = max((token.map[0] for token in tokens if token.map and not token.level), default=0)
+    return "\n".join(lines[:last]), "\n".join(lines[last:])

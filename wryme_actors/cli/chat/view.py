@@ -1,0 +1,206 @@
+"""What the chat shows of one window: entries and events in, frames out."""
+
+import json
+import re
+
+from rich.console import Console, RenderableType
+from rich.text import Text as Styled
+
+from wryme_actors import (
+    ApprovalNeeded,
+    Brain,
+    Delivery,
+    Entry,
+    Event,
+    Heart,
+    Message,
+    Notice,
+    Result,
+    Retrying,
+    Status,
+    Step,
+    Stored,
+    Summary,
+    Text,
+    ToolCalled,
+    ToolReturned,
+    TurnEnded,
+    TurnStarted,
+    WindowInfo,
+)
+from wryme_actors.cli.chat.markdown import markdown, settle
+from wryme_actors.cli.chat.terminal import Frame
+from wryme_actors.cli.output import line, origin, safe
+from wryme_actors.history.entries import Hosted, Thought, Words
+
+_EXCERPT = 6  # lines of a result or a delivery
+_THOUGHT = "dim italic"
+_COLOURS = re.compile(r"\x1b\[[0-9;]*m")
+
+
+class View:
+    def __init__(self) -> None:
+        self.busy = False
+        self.sent: list[str] = []  # messages that have yet to enter history
+        self.asking: list[ApprovalNeeded] = []
+        self._console = Console()
+        self._name = ""
+        self._next = 0  # the first position that has not been shown
+        self._done: list[RenderableType] = []
+        self._tail = ""  # what is streaming, and is not yet done
+        self._kind: type[Event] = Text
+        self._whole = True  # whether this step has been heard from its start
+        self._streamed = False
+        self._asked: str | None = None
+
+    def open(self, info: WindowInfo, start: int, recent: list[Entry]) -> None:
+        """Turn to a window, whose history from `start` on is `recent`."""
+        self._end_tail()
+        self._name, self.busy, self._whole = info.name, info.running, not info.running
+        self._streamed, self._asked, self.asking = False, None, []
+        for entry in recent:
+            self._entry(entry)
+        self._next = start + len(recent)
+
+    def print(self, text: str, style: str = "dim") -> None:
+        self._done.append(Styled(safe(text), style))
+
+    def show(self, event: Event) -> None:
+        match event:
+            case TurnStarted():
+                self.busy = self._whole = True
+            case Text(text=text) | Brain(text=text) | Heart(text=text) if self._whole:
+                if type(event) is not self._kind:
+                    self._end_tail()
+                self._tail, self._kind, self._streamed = self._tail + safe(text), type(event), True
+            case Stored(position=position, entry=entry) if position >= self._next:
+                self._next, self._whole = position + 1, True
+                self._end_tail()
+                self._entry(entry)
+            case ToolCalled(name=name, arguments=arguments, hosted=True) if self._whole:
+                self._end_tail()
+                self._call(name, arguments)
+            case ToolReturned(text=text, ok=ok, hosted=True) if self._whole:
+                self._result(text, ok)
+            case ApprovalNeeded() if event not in self.asking:
+                self.asking.append(event)
+            case Retrying(reason=reason):
+                self._end_tail()
+                self.print(f"trying again: {reason}", "yellow")
+            case Notice(text=text):
+                self.print(text, "yellow")
+            case TurnEnded(reply=reply):
+                self._end_tail()
+                self.busy, self.asking = False, []
+                if reply.status is Status.FAILED:  # a notice has said why
+                    self.print("/retry asks again")
+                elif reply.status is not Status.COMPLETED:
+                    self.print(reply.error or reply.status, "yellow")
+
+    def frame(self) -> Frame:
+        if self._kind is Text:
+            settled, self._tail = settle(self._tail)
+            self._words(settled)
+        else:
+            settled, _, self._tail = self._tail.rpartition("\n")
+            self._thought(settled)
+        call = self.asking[0] if self.asking else None
+        if call and call.call_id != self._asked:
+            self._asked = call.call_id
+            self.print(f"{call.name} asks to run:\n{_exactly(call)}", "bold yellow")
+        done, self._done = self._done, []
+        asking = call.call_id if call else None
+        return Frame(self._render(done), self._live(asking), self.busy, asking)
+
+    def _live(self, asking: str | None) -> str:
+        room = max(1, self._console.height - 4)
+        lines = self._tail.split("\n")
+        if len(lines) > room + 2:  # its first lines say what kind of block it is
+            lines = lines[:2] + lines[-room:]
+        tail = "\n".join(lines)
+        live: list[RenderableType] = []
+        if tail.strip():
+            live = [Styled(), markdown(tail)] if self._kind is Text else [Styled(tail, _THOUGHT)]
+        elif self.busy and not asking:
+            live.append(Styled("…", "dim"))
+        live += [Styled(f"(queued) {line(text, 60)}", "dim") for text in self.sent if self.busy]
+        above = self._render(live).split("\n")[-room - 1 :]
+        prompt = Styled("run it? [y/N] ", "bold yellow") if asking else self._prompt()
+        return "\n".join(above) + self._render([prompt]).removesuffix("\n")
+
+    def _prompt(self) -> Styled:
+        return Styled(f"{line(self._name, 24)}> ", "bold cyan")
+
+    def _render(self, parts: list[RenderableType]) -> str:
+        with self._console.capture() as captured:
+            for part in parts:
+                self._console.print(part)
+        return captured.get()
+
+    def _entry(self, entry: Entry) -> None:
+        match entry:
+            case Message(text, images):
+                if text in self.sent:
+                    self.sent.remove(text)
+                said = safe(text) + " [image]" * len(images)
+                self._done += [Styled(), Styled.assemble(self._prompt(), (said, "bold"))]
+            case Delivery(text, source, sender) if source != "book":
+                self._done.append(Styled())
+                self.print(f"» {line(origin(source, sender))}: {_excerpt(text)}", "magenta")
+            case Result(call_id, _, text, ok):
+                self.asking = [call for call in self.asking if call.call_id != call_id]
+                self._result(text, ok)
+            case Summary():
+                self.print("older steps were summarised, to make room")
+            case Step():
+                self._step(entry)
+
+    def _step(self, step: Step) -> None:
+        streamed, self._streamed = self._streamed, False
+        if step.outcome == "failed":
+            return
+        for part in () if streamed else step.parts:
+            match part:
+                case Words(text):
+                    self._words(safe(text))
+                case Thought(brain, heart):
+                    self._thought(safe(brain or heart))
+                case Hosted(_, name, arguments):
+                    self._call(name, arguments)
+        for call in step.calls:
+            self._call(call.name, call.arguments)
+
+    def _end_tail(self) -> None:
+        tail, self._tail = self._tail, ""
+        (self._words if self._kind is Text else self._thought)(tail)
+
+    def _words(self, text: str) -> None:
+        if text.strip():
+            self._done += [Styled(), markdown(text)]
+
+    def _thought(self, text: str) -> None:
+        if text.strip():
+            self.print(text.strip("\n"), _THOUGHT)
+
+    def _call(self, name: str, arguments: str) -> None:
+        self.print(f"→ {line(f'{name} {arguments}', 200)}", "cyan")
+
+    def _result(self, text: str, ok: bool) -> None:
+        self.print(f"← {_excerpt(text)}", "dim" if ok else "red")
+
+
+def _excerpt(text: str) -> str:
+    lines = _COLOURS.sub("", text).strip("\n").split("\n")
+    shown = [one if len(one) <= 400 else one[:399] + "…" for one in lines[:_EXCERPT]]
+    if more := len(lines) - len(shown):
+        shown.append(f"… and {more} more, in wryme history")
+    return "\n  ".join(shown)
+
+
+def _exactly(call: ApprovalNeeded) -> str:
+    """All that would run, with each invisible character spelled out."""
+    arguments = json.loads(call.arguments)
+    plain = call.name == "shell" and arguments.keys() == {"command"}
+    text = str(arguments["command"]) if plain else json.dumps(arguments, ensure_ascii=False)
+    shown = "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
+    return "  " + shown.replace("\n", "\n  ")

@@ -1,0 +1,145 @@
+"""`wryme doctor`: what is wrong with the files, the shops and the store. It spends no tokens."""
+
+import contextlib
+import difflib
+from collections.abc import Mapping
+
+import click
+import trio
+
+from wryme_actors import Config, ConfigError, Limits, Shop, Station, StoreError, inspect_store
+from wryme_actors.actors.connection import body_of
+from wryme_actors.actors.counter import Counter
+from wryme_actors.cli import options
+from wryme_actors.cli.options import Options
+from wryme_actors.cli.output import line, say
+from wryme_actors.cli.running import in_trio, servers
+from wryme_actors.config.roster import Roster
+from wryme_actors.config.shop import DEMO_MODEL
+from wryme_actors.wire import loose
+from wryme_actors.wire.faults import Fault
+
+_CHECK_URL = "check its url, which usually ends in /v1"
+
+
+class _Report:
+    def __init__(self, config: Config) -> None:
+        self.problems = 0
+        self._redact = Roster(config.shops, config.stations).redact
+
+    def ok(self, text: str) -> None:
+        say(f"ok   {line(self._redact(text))}")
+
+    def fix(self, text: str) -> None:
+        self.problems += 1
+        say(f"FIX  {line(self._redact(text))}")
+
+
+@click.command()
+@options.models
+@options.places
+@in_trio
+async def doctor(given: Options) -> None:
+    """Check the files, reach each shop, and say what to fix."""
+    config = given.load()
+    report = _Report(config)
+    for name in ("shops.toml", "stations.toml"):
+        path = given.folder / name
+        report.ok(f"{path} is read" if path.exists() else f"no {path}; wryme init writes one")
+    for server in servers(given):
+        report.ok(f"mcp.toml describes the server {server.name!r}, which was not started")
+
+    listed: dict[str, list[str]] = {}
+    async with trio.open_nursery() as nursery:
+        for shop in config.shops:
+            nursery.start_soon(_check_shop, report, shop, listed)
+    for station in config.stations:
+        _check_station(report, station, config, listed)
+    await _check_store(report, given, config)
+    if report.problems:
+        raise ConfigError(f"things to fix: {report.problems}")
+
+
+async def _check_shop(report: _Report, shop: Shop, listed: dict[str, list[str]]) -> None:
+    if not shop.url:
+        listed[shop.name] = [DEMO_MODEL]
+        report.ok(f"shop {shop.name!r} is the scripted demo, with no model behind it")
+        return
+    where = f"shop {shop.name!r} at {shop.url.partition('?')[0]}"
+    try:
+        status, models = await _models(shop)
+    except trio.TooSlowError:
+        report.fix(f"{where} does not answer in time: start it, or {_CHECK_URL}")
+    except Fault as fault:
+        report.fix(f"{where}: {fault}")
+    else:
+        if models is not None:
+            listed[shop.name] = [model for model in models if model in (shop.models or models)]
+            report.ok(f"{where} answers; models listed: {len(models)}")
+        elif status in (404, 405) and shop.models:
+            listed[shop.name] = list(shop.models)
+            report.ok(f"{where} answers but lists no models, so its models line stands in")
+        elif status in (401, 403):
+            wrong = "refuses its key: check" if shop.key else "wants a key: set"
+            report.fix(f"{where} {wrong} key or key_env (HTTP {status})")
+        else:
+            advice = "try again later" if status == 429 or status >= 500 else _CHECK_URL
+            report.fix(f"{where} gives no list of models (HTTP {status}): {advice}")
+
+
+async def _models(shop: Shop) -> tuple[int, list[str] | None]:
+    """The status of GET /models, and the models if it lists them. It connects as a turn does."""
+    limits = Limits()
+    async with contextlib.aclosing(Counter(shop, limits, share=1)) as counter:
+        with trio.fail_after(limits.discovery_timeout):
+            async with counter.connection() as connection:
+                head = await connection.request(counter.url("/models"), counter.headers, None)
+                body = await body_of(connection, limits.event_bytes)
+    with contextlib.suppress(ValueError, RecursionError):
+        if head.status < 300:
+            listing = loose.parse(body)
+            models = loose.tables(listing.get("data") if isinstance(listing, dict) else listing)
+            return head.status, [name for m in models if (name := loose.label(m.get("id")))]
+    return head.status, None
+
+
+def _check_station(
+    report: _Report, station: Station, config: Config, listed: Mapping[str, list[str]]
+) -> None:
+    shops = [station.shop] if station.shop else [shop.name for shop in config.shops]
+    shops = shops if station.model else shops[:1]
+    offers = [(model, shop) for shop in shops for model in listed.get(shop, [])]
+    for model, shop in offers:
+        if station.model in (None, model, model.removesuffix(":latest")):
+            report.ok(f"station {station.name!r} uses {model} at shop {shop!r}")
+            return
+    if not all(shop in listed for shop in shops):
+        report.fix(f"station {station.name!r} has no model until its shop answers")
+    elif station.model is None:
+        report.fix(f"station {station.name!r}: shop {shops[0]!r} lists no model, so set model")
+    else:
+        near = difflib.get_close_matches(station.model, [m for m, _ in offers], n=5, cutoff=0)
+        choices = f"; the nearest are {', '.join(near)}" if near else ""
+        report.fix(f"station {station.name!r}: no shop of its lists {station.model!r}{choices}")
+
+
+async def _check_store(report: _Report, given: Options, config: Config) -> None:
+    if given.store_is_missing:
+        report.ok(f"no store at {given.store} yet; the first chat makes it")
+        return
+    try:
+        async with inspect_store(given.store) as supervisor:
+            windows = await supervisor.windows()
+    except StoreError as error:
+        report.fix(str(error))
+        return
+    report.ok(f"the store is readable; windows: {len(windows)}")
+    stations = {None, *(station.name for station in config.stations)}
+    for window in windows:
+        if window.broken:
+            report.fix(f"window {window.name!r} is broken ({window.broken}): /retry in its chat")
+        if window.station not in stations:
+            report.fix(
+                f"window {window.name!r} has the station {window.station!r}, which the files lack:"
+                " add it, or open the window with another --station"
+            )

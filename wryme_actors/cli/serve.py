@@ -1,0 +1,73 @@
+"""`wryme serve`: the daemon, with its tools and its signals."""
+
+import inspect
+import logging
+import pkgutil
+import signal
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from wryme_actors import ConfigError, Tool, daemon, open_supervisor
+from wryme_actors.cli import options
+from wryme_actors.cli.options import Options
+from wryme_actors.cli.output import safe, say
+from wryme_actors.cli.running import in_trio, toolkit, until_signal
+from wryme_actors.supervisor import Tools
+
+
+@click.command()
+@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+@click.option("--port", type=click.IntRange(0, 65535), default=8765, show_default=True)
+@click.option("--app", metavar="MODULE:NAME", help="Your tools, importable from this folder.")
+@click.option("--shell", is_flag=True, help="Add the shell. Each command waits for approval.")
+@options.models
+@options.places
+@in_trio
+async def serve(given: Options, host: str, port: int, app: str | None, shell: bool) -> None:
+    """Run the store's windows behind an HTTP API, until SIGTERM or Ctrl-C."""
+
+    def ready(url: str, token_path: Path) -> None:
+        say(f"Serving on {url} with the bearer token in {token_path}")
+
+    async def work() -> None:
+        async with open_supervisor(
+            store=given.store, shops=config.shops, stations=config.stations, tools=tools
+        ) as supervisor:
+            await daemon.serve(supervisor, store=given.store, host=host, port=port, ready=ready)
+
+    config = given.load()
+    own = [] if app is None else _load(app)
+    taken = {name for tools in own for name in _names(tools)}
+    tools = [*(kit for kit in toolkit(given, with_shell=shell) if not _names(kit) & taken), *own]
+    handler = logging.StreamHandler()
+    handler.setFormatter(_Formatter("%(levelname)s %(message)s"))
+    logging.basicConfig(handlers=[handler])
+    await until_signal(work, signal.SIGINT, signal.SIGTERM)
+
+
+class _Formatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return safe(super().format(record))
+
+
+def _names(tools: Tools) -> set[str]:
+    several = tools if isinstance(tools, list | tuple) else [tools]
+    return {one.name for one in several if isinstance(one, Tool)}
+
+
+def _load(app: str) -> list[Tools]:
+    """A list of tools and tool sets, one alone, or a function that returns either."""
+    if not all(app.partition(":")):
+        raise ConfigError(f"--app takes module:name, such as my_tools:TOOLS, not {app!r}")
+    sys.path.insert(0, str(Path.cwd()))
+    try:
+        found: Any = pkgutil.resolve_name(app)
+        plain = inspect.isfunction(found) and not inspect.iscoroutinefunction(found)
+        if plain and not inspect.signature(found).parameters:
+            found = found()
+    except Exception as error:
+        raise ConfigError(f"--app {app}: {type(error).__name__}: {error}") from None
+    return list(found) if isinstance(found, list | tuple) else [found]

@@ -1,0 +1,61 @@
+"""`wryme init`: files to start from."""
+
+import os
+
+import click
+
+from wryme_actors.cli import options
+from wryme_actors.cli.options import Options
+from wryme_actors.cli.output import say
+
+_FILES = {
+    "shops.toml": """\
+# A shop is a server that runs models. `wryme doctor` checks this file.
+
+# [[shop]]
+# name = "ollama"
+# url = "http://127.0.0.1:11434/v1"
+
+# [[shop]]
+# name = "openai"
+# url = "https://api.openai.com/v1"
+# key_env = "OPENAI_API_KEY"  # the variable that holds the key
+# protocol = "responses"      # or "chat-completions"
+
+# Scripted replies, with no model. Remove it once a real shop is described above.
+[[shop]]
+name = "demo"
+url = ""
+models = ["canned replies"]
+""",
+    "stations.toml": """\
+# A station is a model with its prompt and dials. The first one is the default.
+
+[[station]]
+name = "default"
+# model = "qwen3"     # without it, the first model of the first shop
+# shop = "ollama"     # without it, the first shop that lists the model
+# patience = "quick"  # reasoning effort: bare, swift, quick, steady, slow, deep or max
+# context = 32768     # in tokens; older steps are summarised before it is full
+prompt = "You are a helpful assistant in a terminal. Be brief."
+prod = "delivery"     # the book's reminder leaves the system prompt, and so the cache, alone
+""",
+}
+
+
+@click.command()
+@options.places
+def init(given: Options) -> None:
+    """Write starter shops.toml and stations.toml. A file that exists is kept."""
+    given.folder.mkdir(parents=True, exist_ok=True)
+    for name, text in _FILES.items():
+        path = given.folder / name
+        try:
+            # Only the owner may read it, since a key may be put there.
+            with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:
+                file.write(text)
+        except FileExistsError:
+            say(f"Kept {path}, which exists.")
+        else:
+            say(f"Wrote {path}.")
+    say("Describe your shop in shops.toml, then run: wryme doctor")
