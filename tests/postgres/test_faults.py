@@ -1,0 +1,193 @@
+"""What the network and the database may do to a node."""
+
+import contextlib
+import functools
+
+import psycopg
+import pytest
+import trio
+import trio.testing
+
+from tests.fixtures import Gate, story, until
+from tests.postgres.server import query
+from wryme_actors import Stopped, StoreError, TurnEnded, WatcherLagged, tool
+from wryme_actors.store import nodes
+from wryme_actors.store.postgres import outbox
+from wryme_actors.store.postgres.pulse import Pulse
+from wryme_actors.testing import Call, Stall
+
+pytestmark = pytest.mark.real
+
+ONE_TURN = [("Message", "hello"), ("Step", "ok")]
+WAITING = "SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND NOT granted"
+
+
+async def eventually(url, sql):
+    """The database has no event for these."""
+    while not query(url, sql):  # noqa: ASYNC110
+        await trio.sleep(0.02)
+
+
+async def lose_the_commit(store, message, server):
+    pass
+
+
+async def lose_the_answer(store, message, server):
+    await server.send_all(message)
+    await server.receive_some()
+
+
+async def deliver_it_while_the_node_asks(store, message, server):
+    await eventually(store, WAITING)
+    await lose_the_answer(store, message, server)
+
+
+@pytest.mark.parametrize("signal", [b"Due", b"TurnStarted", b"TurnEnded"])
+@pytest.mark.parametrize("fate", [lose_the_commit, lose_the_answer, deliver_it_while_the_node_asks])
+async def test_a_commit_of_unknown_outcome_counts_once(node, store, proxy, caplog, signal, fate):
+    async with node("a", url=proxy.url, lease=60) as supervisor, supervisor.watch() as events:
+        window = await supervisor.window("w")
+        proxy.trap(signal, functools.partial(fate, store))
+        reply = await window.ask("hello")
+        assert (await until(events, TurnEnded)).reply == reply
+        assert story(await window.history()) == ONE_TURN
+        assert await supervisor.feed("f").unacknowledged() == [reply]
+    assert "may or may not have happened" in caplog.text
+
+
+async def test_a_stop_ends_the_wait_for_an_outcome(node, store, proxy):
+    committed = trio.Event()
+
+    async def vanish(message, server):
+        proxy.down = True
+        await lose_the_answer(store, message, server)
+        committed.set()
+
+    async def say(window):
+        with pytest.raises(Stopped, match="whether it stored"):
+            await window.say("hello")
+
+    async with trio.open_nursery() as nursery, node("a", url=proxy.url) as supervisor:
+        proxy.trap(b"Due", vanish)
+        nursery.start_soon(say, await supervisor.window("w"))
+        await committed.wait()
+    async with node("b") as supervisor:
+        window = await supervisor.window("w")
+        await window.idle()
+        assert story(await window.history()) == ONE_TURN
+
+
+async def test_a_stop_does_not_wait_for_a_silent_database(node, proxy, fake, caplog):
+    fake.script(["half", Stall()])
+    async with node("a", url=proxy.url, lease=1) as supervisor:
+        await (await supervisor.window("w")).say("hello")
+        await fake.request(0)
+        proxy.freeze()
+        proxy.down = True
+    assert "this stop will look like a crash" in caplog.text
+
+
+async def test_work_goes_on_with_no_notifications(node, proxy):
+    proxy.deaf = True
+    async with (
+        node("far", url=proxy.url, stations=["far"]) as far,
+        node("near", url=proxy.url) as near,
+    ):
+        await (await far.window("w", station="far")).ask("first")
+        assert (await (await near.window("w")).ask("hello")).text == "ok"
+    assert proxy.notifications
+
+
+async def test_a_notification_needs_no_heartbeat(node, monkeypatch):
+    monkeypatch.setattr("wryme_actors.actors.cluster._LONGEST_BEAT", 3_600)
+    async with node("far", stations=["far"], lease=3_600) as far, node("near", lease=3_600) as near:
+        await (await far.window("w", station="far")).ask("first")
+        assert (await (await near.window("w")).ask("hello")).text == "ok"
+
+
+async def test_a_restart_of_the_database_buries_nobody(node, fake, postgres, store):
+    gate = Gate()
+    fake.script(Call("errand"))
+    errand = tool(gate.wait, name="errand", background=True)
+    async with node("a", errand) as a, node("b", errand):
+        window = await a.window("w")
+        await window.ask("go")
+        before = query(store, "SELECT id FROM nodes ORDER BY id")
+        await trio.to_thread.run_sync(postgres.stop)
+        try:
+            with pytest.raises(StoreError, match="cannot reach"):
+                await window.say("refused")
+            await trio.sleep(a.limits.lease)
+        finally:
+            await trio.to_thread.run_sync(postgres.start)
+        async with window.watch() as events:
+            gate.opened.set()
+            await until(events, TurnEnded)
+        await window.idle()
+        assert query(store, "SELECT id FROM nodes ORDER BY id") == before
+        assert story(await window.history())[-2:] == [
+            ("Delivery", "errand({})\ndone"),
+            ("Step", "ok"),
+        ]
+
+
+async def test_a_node_that_was_cut_off_neither_writes_nor_starts_a_tool(node, fake, proxy, store):
+    gate, ran = Gate(), []
+    tools = tool(gate.wait, name="slow"), tool(lambda: ran.append(1), name="next")
+    fake.script([Call("slow"), Call("next")])
+    async with node("frozen", *tools, url=proxy.url, lease=1, parallel_calls=1) as frozen:
+        await (await frozen.window("w")).say("hello")
+        await gate.reached.wait()
+        proxy.freeze()
+        ran.clear()
+        async with node("other", *tools, lease=1) as other:
+            window = await other.window("w")
+            await window.idle()
+            history = await window.history()
+            gate.opened.set()
+            await trio.testing.wait_all_tasks_blocked()
+            proxy.thaw()
+        await (await frozen.window("proof that it has joined anew")).ask("hello")
+        assert await (await frozen.window("w")).history() == history
+    assert not ran
+    assert [request.system for request in fake.requests] == ["frozen", "other", "frozen"]
+    assert any("Outcome unknown" in entry.text for entry in history)
+
+
+async def test_a_buried_node_begins_no_turn(node, fake, store, monkeypatch):
+    monkeypatch.setattr("wryme_actors.actors.cluster._LONGEST_BEAT", 3_600)
+    async with node("a", lease=3_600) as supervisor:
+        window = await supervisor.window("w")
+        await window.ask("first")
+        await supervisor._writer.call(nodes.leave)
+        await window.say("hello")
+        for _ in range(5):
+            assert not (await window.info()).running
+    assert len(fake.requests) == 1
+
+
+async def test_a_dead_nodes_open_transaction_is_ended(node, store):
+    async with node("a", lease=1) as supervisor:
+        window = await supervisor.window("w")
+        with contextlib.closing(psycopg.connect(store)) as stuck:
+            stuck.execute("SELECT pg_advisory_xact_lock(%s) FROM windows FOR UPDATE", [2**62 + 7])
+            sql = "INSERT INTO nodes (stations, home, expires, writer) VALUES ('[]', '', 0, %s)"
+            query(store, sql, 2**62 + 7)
+            assert (await window.ask("hello")).text == "ok"
+
+
+async def test_a_node_that_missed_signals_cuts_off_its_watchers(node, store, proxy, monkeypatch):
+    monkeypatch.setattr(outbox, "KEPT", 0)
+    async with (
+        node("far", stations=["far"], lease=1) as far,
+        node("near", url=proxy.url, lease=1) as near,
+        near.watch() as events,
+    ):
+        proxy.freeze()
+        await (await far.window("w", station="far")).ask("hello")
+        await eventually(store, "SELECT 1 WHERE NOT EXISTS (SELECT FROM signals)")
+        monkeypatch.setattr(Pulse, "expire_signals", lambda self: None)
+        proxy.thaw()
+        with pytest.raises(WatcherLagged):
+            await until(events, TurnEnded)
+        assert (await (await near.window("w")).ask("again")).text == "ok"
