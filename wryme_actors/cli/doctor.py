@@ -5,11 +5,12 @@ import difflib
 from collections.abc import Mapping
 
 import click
+import httpx
 import trio
 
 from wryme_actors import Config, ConfigError, Limits, Shop, Station, StoreError, inspect_store
-from wryme_actors.actors.connection import body_of
 from wryme_actors.actors.counter import Counter
+from wryme_actors.actors.stream import body_of
 from wryme_actors.cli import options
 from wryme_actors.cli.options import Options
 from wryme_actors.cli.output import line, say
@@ -17,7 +18,6 @@ from wryme_actors.cli.running import in_trio, servers
 from wryme_actors.config.roster import Roster
 from wryme_actors.config.shop import DEMO_MODEL
 from wryme_actors.wire import loose
-from wryme_actors.wire.faults import Fault
 
 _CHECK_URL = "check its url, which usually ends in /v1"
 
@@ -70,8 +70,12 @@ async def _check_shop(report: _Report, shop: Shop, listed: dict[str, list[str]])
         status, models = await _models(shop)
     except trio.TooSlowError:
         report.fix(f"{where} does not answer in time: start it, or {_CHECK_URL}")
-    except Fault as fault:
-        report.fix(f"{where}: {fault}")
+    except httpx.ConnectError as error:
+        report.fix(f"{where} cannot be reached ({error}): start it, or {_CHECK_URL}")
+    except (httpx.HTTPError, httpx.InvalidURL, OSError) as error:
+        report.fix(f"{where} hung up, or does not speak HTTP ({error}): {_CHECK_URL}")
+    except ConfigError as error:
+        report.fix(f"{where}: {error}")
     else:
         if models is not None:
             listed[shop.name] = [model for model in models if model in (shop.models or models)]
@@ -92,15 +96,14 @@ async def _models(shop: Shop) -> tuple[int, list[str] | None]:
     limits = Limits()
     async with contextlib.aclosing(Counter(shop, limits, share=1)) as counter:
         with trio.fail_after(limits.discovery_timeout):
-            async with counter.connection() as connection:
-                head = await connection.request(counter.url("/models"), counter.headers, None)
-                body = await body_of(connection, limits.event_bytes)
+            async with counter.client() as http, http.stream("GET", counter.url("/models")) as got:
+                body = await body_of(got, limits.event_bytes)
     with contextlib.suppress(ValueError, RecursionError):
-        if head.status < 300:
+        if got.is_success:
             listing = loose.parse(body)
             models = loose.tables(listing.get("data") if isinstance(listing, dict) else listing)
-            return head.status, [name for m in models if (name := loose.label(m.get("id")))]
-    return head.status, None
+            return got.status_code, [name for m in models if (name := loose.label(m.get("id")))]
+    return got.status_code, None
 
 
 def _check_station(
