@@ -11,6 +11,7 @@ import tempfile
 from pathlib import Path
 
 import psutil
+import trio
 
 
 class Server:
@@ -86,3 +87,9 @@ def query(url, sql, *values):
     with psycopg.connect(url, autocommit=True) as connection:
         cursor = connection.execute(sql, values or None)
         return cursor.fetchall() if cursor.description else []
+
+
+async def eventually(url, sql, *values):
+    """The database has no event for these."""
+    while not query(url, sql, *values):  # noqa: ASYNC110
+        await trio.sleep(0.02)

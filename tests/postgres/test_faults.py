@@ -9,9 +9,9 @@ import trio
 import trio.testing
 
 from tests.fixtures import Gate, story, until
-from tests.postgres.server import query
-from wryme_actors import Stopped, StoreError, TurnEnded, WatcherLagged, tool
-from wryme_actors.store import nodes
+from tests.postgres.server import eventually, query
+from wryme_actors import Message, Stopped, StoreError, TurnEnded, WatcherLagged, tool
+from wryme_actors.store import items, nodes
 from wryme_actors.store.postgres import outbox
 from wryme_actors.store.postgres.pulse import Pulse
 from wryme_actors.testing import Call, Stall
@@ -20,12 +20,6 @@ pytestmark = pytest.mark.real
 
 ONE_TURN = [("Message", "hello"), ("Step", "ok")]
 WAITING = "SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND NOT granted"
-
-
-async def eventually(url, sql):
-    """The database has no event for these."""
-    while not query(url, sql):  # noqa: ASYNC110
-        await trio.sleep(0.02)
 
 
 async def lose_the_commit(store, message, server):
@@ -191,3 +185,40 @@ async def test_a_node_that_missed_signals_cuts_off_its_watchers(node, store, pro
         with pytest.raises(WatcherLagged):
             await until(events, TurnEnded)
         assert (await (await near.window("w")).ask("again")).text == "ok"
+
+
+@pytest.mark.parametrize("body", ['[{"FromALaterRelease":[1]}]', '[{"Changed":[]}]'])
+async def test_a_signal_that_cannot_be_read_repeats_no_write(node, store, body):
+    def say_behind_it(tx, row):
+        if body not in sent:
+            sent.append(body)
+            query(store, outbox.POST.replace("?", "%s"), 0, body)
+        items.say(tx, row, Message("hello"), None, "wait")
+
+    sent = []
+    async with node("a") as supervisor:
+        window = await supervisor.window("w")
+        await supervisor._writer.on(window._win, say_behind_it)
+        await window.idle()
+        assert [e.text for e in await window.history() if isinstance(e, Message)] == ["hello"]
+
+
+async def test_a_node_that_keeps_only_its_heartbeat_loses_its_turns(node, fake, proxy, store):
+    fake.script(Stall())
+    async with node("mute", url=proxy.url, lease=1) as mute:
+        await (await mute.window("w")).say("hello")
+        await fake.request(0)
+        async with node("other", lease=1) as other:
+            proxy.down = True
+            backend = mute._writer.database.link.connection.info.backend_pid
+            query(store, "SELECT pg_terminate_backend(%s)", backend)
+            assert (await (await other.window("w")).turn(1).wait()).text == "ok"
+    assert fake.requests[-1].system == "other"
+
+
+async def test_a_burial_that_was_delayed_spares_nodes_that_expired_meanwhile(node, store):
+    sql = "INSERT INTO nodes (stations, home, expires) VALUES ('[]', '', 0) RETURNING id"
+    async with node("a", lease=3_600) as supervisor:
+        [(dead,)], [(late,)] = query(store, sql), query(store, sql)
+        assert await supervisor._writer.call(nodes.bury_expired, [dead]) == [dead]
+        assert query(store, "SELECT id FROM nodes WHERE expires = 0") == [(late,)]

@@ -7,17 +7,20 @@ import pytest
 import trio
 
 from tests.fixtures import Gate, story, until
-from tests.postgres.server import query
+from tests.postgres.server import eventually, query
 from wryme_actors import (
     ApprovalNeeded,
     Notice,
+    Page,
     Status,
     Stored,
     Text,
     TurnEnded,
+    Usage,
     WindowGone,
     tool,
 )
+from wryme_actors.store import feed, pages
 from wryme_actors.testing import Call, Stall
 from wryme_actors.tools import notes
 
@@ -92,8 +95,8 @@ async def test_timers_notes_and_the_feed_cross_nodes(pair, fake):
     async with pair(notes()) as (near, window):
         other = await near.window("other", station="near", circle="c")
         await window.deliver("ring", after=0.05)
-        feed = near.feed("f")
-        assert {(await anext(feed)).window for _ in range(2)} == {"w", "other"}
+        replies = near.feed("f")
+        assert {(await anext(replies)).window for _ in range(2)} == {"w", "other"}
         assert story(await other.history()) == [("Delivery", "psst"), ("Step", "ok")]
 
 
@@ -107,11 +110,10 @@ async def test_the_days_budget_counts_every_node(pair, fake):
 
 async def test_a_window_with_no_station_goes_to_a_node_with_its_makers_default(node, fake):
     async with node("a", stations=["a", "b"]) as a, node("b", stations=["b", "a"]) as b:
-        await (await b.window("proof that b has seen a")).ask("hello")
         for name in map(str, range(8)):
             await a.window(name)
             await (await b.window(name)).ask("hello")
-    assert [request.system for request in fake.requests[1:]] == ["a"] * 8
+    assert [request.system for request in fake.requests] == ["a"] * 8
 
 
 async def test_a_window_waits_for_a_node_that_has_its_station(node, fake, caplog):
@@ -177,3 +179,70 @@ async def test_a_deadlock_is_retried_and_applied_once(node):
             nursery.start_soon(a._writer.call, crosswise, x, y, [met])
             nursery.start_soon(b._writer.call, crosswise, y, x, [met])
         assert await a._writer.call(lambda tx: [tx.window(win).hops for win in (x, y)]) == [1, 1]
+
+
+async def test_a_new_node_is_known_to_the_others_before_its_windows_are(node, fake, monkeypatch):
+    monkeypatch.setattr("wryme_actors.actors.cluster._LONGEST_BEAT", 3_600)
+    async with node("old", stations=["old"], lease=3_600) as old:
+        await (await old.window("its last heartbeat")).ask("hello")
+        async with node("new", stations=["new"], lease=3_600) as new:
+            for name in map(str, range(12)):
+                await new.window(name)
+                await (await old.window(name)).ask("hello")
+    assert [request.system for request in fake.requests[1:]] == ["new"] * 12
+
+
+@contextlib.asynccontextmanager
+async def uncommitted(window, operation, *arguments):
+    """Hold the window's node between an operation and its commit, until `release.set()`."""
+    done, release = threading.Event(), threading.Event()
+
+    def held(tx, row):
+        operation(tx, row, *arguments)
+        done.set()
+        assert release.wait(60)
+
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(window._writer.on, window._win, held)
+        await trio.to_thread.run_sync(done.wait, 60)
+        yield release
+        release.set()
+
+
+async def test_two_nodes_that_change_one_page_keep_both_changes(node, store):
+    async with node("a", lease=60) as a, node("b", lease=60) as b:
+        x, y = await a.window("x", circle="c"), await b.window("y", circle="c")
+        async with (
+            uncommitted(x, pages.deem, "Trip", {"facts": ["rain"]}) as release,
+            trio.open_nursery() as nursery,
+        ):
+            nursery.start_soon(b._writer.on, y._win, pages.deem, "trip", {"plans": ["go"]})
+            await eventually(store, "SELECT 1 FROM pg_locks WHERE NOT granted")
+            release.set()
+        page = await x.book.read("Trip")
+        assert (page.facts, page.plans) == (("rain",), ("go",))
+
+
+async def test_a_page_that_is_deleted_while_it_is_written_leaves_no_words(node, store):
+    async with node("a", lease=60) as a, node("b", lease=60) as b:
+        x, y = await a.window("x", circle="c"), await b.window("y", circle="c")
+        await x.book.write(Page("Trip"))
+        async with (
+            uncommitted(x, pages.write, Page("Trip", facts=["secret"])) as release,
+            trio.open_nursery() as nursery,
+        ):
+            nursery.start_soon(y.book.delete, "Trip")
+            await eventually(store, "SELECT 1 FROM pg_locks WHERE NOT granted")
+            release.set()
+    assert query(store, "SELECT * FROM search") == []
+
+
+async def test_the_feed_yields_a_reply_that_commits_after_a_later_one_was_acknowledged(node):
+    async with node("slow", only=(), lease=60) as slow, node("quick", lease=60) as quick:
+        posting = quick.feed("f")
+        ended = (Status.COMPLETED, "late", None, Usage())
+        async with uncommitted(await slow.window("x"), feed.add, *ended):
+            first = await (await quick.window("y")).ask("hello")
+            await posting.ack(await anext(posting))
+        [late] = await posting.unacknowledged()
+    assert (late.text, late.id < first.id) == ("late", True)

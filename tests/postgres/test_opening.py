@@ -1,5 +1,6 @@
 """URLs, schemas, migrations and copies."""
 
+import contextlib
 import logging
 import sys
 import traceback
@@ -8,10 +9,11 @@ import pytest
 import trio
 
 from tests.fixtures import starter
-from tests.postgres.server import query
+from tests.postgres.server import eventually, query
 from wryme_actors import ConfigError, Page, StoreError, inspect_store
 from wryme_actors.store import schema
 from wryme_actors.store.copying import copy_store
+from wryme_actors.store.postgres import connect
 from wryme_actors.testing import Fail
 
 real = pytest.mark.real
@@ -64,6 +66,22 @@ async def test_nodes_that_start_together_migrate_once(node, store):
             nursery.start_soon(start, name)
     assert query(store, "SELECT version FROM wryme") == [(schema.VERSION,)]
     assert query(store, "SELECT count(*) FROM turns") == [(6,)]
+
+
+@real
+async def test_a_migration_waits_for_the_transactions_of_older_nodes(store, monkeypatch):
+    def upgrade():
+        connect(store, 60).close()
+
+    with contextlib.closing(connect(store, 60)) as old:
+        async with trio.open_nursery() as nursery:
+            with old.transaction([]):
+                monkeypatch.setitem(schema.MIGRATIONS, "next", "UPDATE windows SET hops = 7")
+                monkeypatch.setattr(schema, "VERSION", schema.VERSION + 1)
+                old.execute("INSERT INTO windows (digest, name_json) VALUES ('', '')")
+                nursery.start_soon(trio.to_thread.run_sync, upgrade)
+                await eventually(store, "SELECT 1 FROM pg_locks WHERE NOT granted")
+    assert query(store, "SELECT hops FROM windows") == [(7,)]
 
 
 @real

@@ -5,6 +5,7 @@ whose lease has run out. If it finds this node buried, it drops every turn and j
 """
 
 import contextlib
+import functools
 import logging
 import math
 from collections.abc import Callable
@@ -18,10 +19,9 @@ from wryme_actors.actors.queue import Queue
 from wryme_actors.actors.runtime import Runtime
 from wryme_actors.errors import StoreError
 from wryme_actors.store import nodes
-from wryme_actors.store.nodes import Peer
 from wryme_actors.store.postgres.database import Postgres
 from wryme_actors.store.postgres.pulse import Pulse
-from wryme_actors.store.signals import Due, Missed, Signal
+from wryme_actors.store.signals import Due, Missed, Peer, Signal
 from wryme_actors.tools import processes
 
 log = logging.getLogger("wryme_actors")
@@ -67,6 +67,7 @@ class Cluster:
                         if self._steady_from < math.inf:
                             log.error("the heartbeat waits for the store: %s", error)
                         self._steady_from = math.inf
+                        self._writer.nudge()  # which reconnects it
                         await trio.sleep_until(next_beat)
 
     async def _beat(self, seen: trio.MemorySendChannel[list[Peer]]) -> None:
@@ -119,9 +120,10 @@ class Cluster:
         writer, known = self._writer, set[int]()
         async for peers in sights:
             steady = trio.current_time() >= self._steady_from and writer.lease.valid
-            if steady and any(peer.left < 0 for peer in peers):
+            if steady and (expired := [p.id for p in peers if p.left < 0 and p.id != writer.node]):
                 with contextlib.suppress(StoreError):
-                    for node in await writer.alone(nodes.bury_expired):
+                    burial = functools.partial(nodes.bury_expired, suspects=expired)
+                    for node in await writer.alone(burial):
                         log.warning("node %d is dead, and its turns go on elsewhere", node)
             before, known = known, {peer.id for peer in peers}
             if before - known:  # it may have run on this machine

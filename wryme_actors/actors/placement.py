@@ -11,9 +11,8 @@ from collections.abc import Callable, Sequence
 import trio
 
 from wryme_actors.history.events import TurnStarted
-from wryme_actors.store.nodes import Peer
 from wryme_actors.store.row import digest
-from wryme_actors.store.signals import Announced, Deleted, Due, Signal
+from wryme_actors.store.signals import Announced, Deleted, Due, Joined, Peer, Signal
 
 log = logging.getLogger("wryme_actors")
 
@@ -26,14 +25,17 @@ class Placement:
         self._lease = lease
         self._node = 0
         self._peers: Sequence[Peer] = ()
+        self._newcomers: list[Peer] = []
         self._overdue: dict[int, tuple[float, Due]] = {}
         self._missing: set[str] = set()
 
     def see(self, node: int, peers: Sequence[Peer]) -> bool:
         """Returns whether windows may now belong elsewhere."""
         before = [(peer.id, self._late(peer)) for peer in self._peers]
-        self._node, self._peers = node, peers
-        return before != [(peer.id, self._late(peer)) for peer in peers]
+        listed = {peer.id for peer in peers}  # which may be from just before a newcomer joined
+        self._peers = [*peers, *(peer for peer in self._newcomers if peer.id not in listed)]
+        self._node, self._newcomers = node, []
+        return before != [(peer.id, self._late(peer)) for peer in self._peers]
 
     def offer(self, due: Due) -> None:
         takers = self._takers(due)
@@ -51,6 +53,10 @@ class Placement:
         match signal:
             case Announced(win, TurnStarted()) | Deleted(win):
                 self._overdue.pop(win, None)
+            case Joined(new) if all(peer.id != new.id for peer in self._peers):
+                # Its first window may come before our next heartbeat lists it.
+                self._peers = [*self._peers, new]
+                self._newcomers.append(new)
 
     def take_overdue(self) -> None:
         now = trio.current_time()

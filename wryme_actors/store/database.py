@@ -70,6 +70,9 @@ class Database(abc.ABC):
     def backup(self, target: Path) -> None:
         """Copy the store to a new file. This alone may run beside a transaction."""
 
+    def exclude(self, name: str) -> None:  # noqa: B027
+        """Keep other nodes from what has this name, until the transaction ends."""
+
     def hurry(self) -> None:  # noqa: B027
         """The supervisor is stopping, so wait no longer for a database that has gone."""
 

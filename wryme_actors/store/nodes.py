@@ -3,22 +3,12 @@
 import json
 from collections.abc import Sequence
 
-import attrs
-
 from wryme_actors.store import items, jobs
 from wryme_actors.store.database import Tx
 from wryme_actors.store.row import digest
+from wryme_actors.store.signals import Joined, Peer
 
 _LOST = "The job was lost in a restart. It is no longer running, and how far it got is unknown."
-
-
-@attrs.frozen
-class Peer:
-    id: int
-    stations: tuple[str, ...]
-    home: str  # a digest of its default station's name
-    sharing: bool  # whether it takes any window, or only some that it was given by name
-    left: float  # seconds of its lease
 
 
 def join(tx: Tx, stations: Sequence[str], sharing: bool = True) -> tuple[int, bool]:
@@ -27,15 +17,16 @@ def join(tx: Tx, stations: Sequence[str], sharing: bool = True) -> tuple[int, bo
     dead = [] if tx.database.shared else tx.run("SELECT id FROM nodes")
     for (node,) in dead:
         bury(tx, node, crashed=True)
-    for row in tx.lock(
-        [win for (win,) in tx.run("SELECT id FROM windows WHERE broken IS NOT NULL")]
-    ):
-        row.broken = None
-        items.reschedule(tx, row)
+    home, lease = digest(stations[0]), tx.limits.lease
     joined = tx.value(
         "INSERT INTO nodes (stations, home, sharing, expires) VALUES (?, ?, ?, ?) RETURNING id",
-        *(json.dumps(stations), digest(stations[0]), int(sharing), tx.now + tx.limits.lease),
+        *(json.dumps(stations), home, int(sharing), tx.now + lease),
     )
+    tx.signals.append(Joined(Peer(joined, stations, home, sharing, lease)))
+    broken = tx.run("SELECT id FROM windows WHERE broken IS NOT NULL")
+    for row in tx.lock([win for (win,) in broken]):
+        row.broken = None
+        items.reschedule(tx, row)
     return joined, tx.database.shared or bool(dead)
 
 
@@ -43,12 +34,16 @@ def leave(tx: Tx) -> None:
     bury(tx, tx.node, crashed=False)
 
 
-def bury_expired(tx: Tx) -> list[int]:
-    """A heartbeat changes the same row, so either it saves its node or it finds that buried."""
-    dead = tx.run("DELETE FROM nodes WHERE expires < ? AND id != ? RETURNING id", tx.now, tx.node)
-    for (node,) in dead:
+def bury_expired(tx: Tx, suspects: Sequence[int]) -> list[int]:
+    """A heartbeat changes the same row, so either it saves its node or it finds that buried.
+
+    Only suspects, since this may have waited out an outage, after which every lease has run out.
+    """
+    sql = "DELETE FROM nodes WHERE id = ? AND expires < ? RETURNING 1"
+    dead = [node for node in suspects if tx.value(sql, node, tx.now)]
+    for node in dead:
         bury(tx, node, crashed=True)
-    return [node for (node,) in dead]
+    return dead
 
 
 def bury(tx: Tx, node: int, *, crashed: bool) -> None:

@@ -27,6 +27,7 @@ def write(tx: Tx, row: Row, page: Page) -> int:
     """Make or replace a page of the window's circle. Its topic keeps its first spelling."""
     if (size := len(contents(page))) > tx.limits.page_chars:
         raise Refused(f"a page holds {tx.limits.page_chars} characters, and this has {size}")
+    _hold(tx, row, page.topic)
     inked = page.inked.timestamp() if page.inked else tx.now
     id: int = tx.value(
         "INSERT INTO pages (circle, digest, topic, lists, inked) VALUES (?, ?, ?, ?, ?)"
@@ -54,6 +55,7 @@ def file(tx: Tx, row: Row, page: int, start: int, stop: int) -> None:
 
 def deem(tx: Tx, row: Row, topic: str, changes: dict[str, list[str]]) -> int:
     """File the unfiled rows, replace the lists that are given, and return how many rows."""
+    _hold(tx, row, topic)
     page = attrs.evolve(get(tx, row, topic) or Page(topic), inked=None, **changes)  # type: ignore[arg-type]
     file(tx, row, write(tx, row, page), row.filed, row.length)
     count = row.unfiled_rows
@@ -153,6 +155,7 @@ def dismiss_all(tx: Tx, row: Row) -> None:
 
 
 def delete(tx: Tx, row: Row, topic: str) -> bool:
+    _hold(tx, row, topic)
     if id := _id(tx, row, topic):
         _delete(tx, id)
     return bool(id)
@@ -174,6 +177,11 @@ def _delete(tx: Tx, page: int) -> None:
 def _drop_spans(tx: Tx, condition: str, value: int) -> None:
     for (span,) in tx.run(f"DELETE FROM spans WHERE {condition} RETURNING id", value):
         tx.run("DELETE FROM search WHERE rowid = ?", span)
+
+
+def _hold(tx: Tx, row: Row, topic: str) -> None:
+    """A window's lock does not cover a page, which its circle may change on another node."""
+    tx.database.exclude(f"{row.circle} {folded(topic)}")
 
 
 def _id(tx: Tx, row: Row, topic: str) -> int | None:

@@ -1,5 +1,7 @@
 """What operations tell the actors, on every node, once their transaction has committed."""
 
+from collections.abc import Sequence
+
 import attrs
 
 from wryme_actors.history.events import Event
@@ -53,4 +55,19 @@ class Missed:
     win: int = 0
 
 
-Signal = Announced | Due | Changed | TurnCancelled | JobStopped | Deleted | Missed
+@attrs.frozen
+class Peer:
+    id: int
+    stations: Sequence[str]
+    home: str  # a digest of its default station's name
+    sharing: bool  # whether it takes any window, or only some that it was given by name
+    left: float  # seconds of its lease
+
+
+@attrs.frozen
+class Joined:
+    peer: Peer
+    win: int = 0
+
+
+Signal = Announced | Due | Changed | TurnCancelled | JobStopped | Deleted | Missed | Joined

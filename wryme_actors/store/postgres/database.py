@@ -19,6 +19,7 @@ from wryme_actors.store import schema
 from wryme_actors.store.database import Damaged, Database, InDoubt
 from wryme_actors.store.postgres import outbox
 from wryme_actors.store.postgres.link import Link
+from wryme_actors.store.row import digest
 from wryme_actors.store.signals import Signal
 
 log = logging.getLogger("wryme_actors")
@@ -106,13 +107,13 @@ class Postgres(Database):
                 f"the schema {space} of {self.identity} holds another program's tables. It was left"
                 " untouched: CREATE SCHEMA wryme, and add ?options=-csearch_path%3Dwryme to the URL"
             )
-        version, posted = self.execute("SELECT * FROM wryme")[0][:2] if tables else (0, 0)
+        version, posted = self.execute("SELECT version, posted FROM wryme")[0] if tables else (0, 0)
         schema.check(self.identity, version)
         if version < schema.VERSION:
             if self._read_only:
                 raise StoreError(f"{self.identity} holds no current store; a supervisor makes one")
-            if not tables:
-                self.execute(_OWN_TABLES)
+            # Every transaction starts by reading this table, so none of an older node overlaps.
+            self.execute("LOCK TABLE wryme" if tables else _OWN_TABLES)
             for statement in schema.statements(self.identity, version, _SPELLINGS):
                 self.execute(statement)
             self.execute("UPDATE wryme SET version = ?", [schema.VERSION])
@@ -173,6 +174,9 @@ class Postgres(Database):
                     f"the supervisor stopped before {self.identity} said whether it stored a write"
                 )
                 raise self._doubt
+
+    def exclude(self, name: str) -> None:
+        self.execute(_LOCK, [int(digest(name)[:15], 16)])
 
     def hurry(self) -> None:
         self.link.patience = self._lease

@@ -6,6 +6,7 @@ unread. The lock costs little: NOTIFY, which is only the doorbell, takes a globa
 """
 
 import json
+import logging
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,6 +16,8 @@ from wryme_actors.history import events
 from wryme_actors.history.entries import Entry, Usage
 from wryme_actors.store import codec, signals
 from wryme_actors.store.signals import Missed, Signal
+
+log = logging.getLogger("wryme_actors")
 
 CHANNEL = "wryme"
 KEPT = 60.0  # seconds
@@ -58,13 +61,22 @@ class Reader:
             if body is None:
                 merged, own = merged + own, []
             else:
-                merged += json.loads(body, object_hook=_typed)
+                merged += _decode(body)
         return merged + own
 
 
 def encode(sent: list[Signal]) -> str:
     # Not msgspec, because a window's name may hold a lone surrogate.
     return json.dumps(sent, default=_plain, separators=(",", ":"))
+
+
+def _decode(body: str) -> list[Signal]:
+    """This runs after a commit, where an exception would have the batch written again."""
+    try:
+        return json.loads(body, object_hook=_typed)  # type: ignore[no-any-return]
+    except Exception as error:
+        log.error("cannot read a node's signals (%s); is it another release?", type(error).__name__)
+        return [Missed()]
 
 
 def _plain(value: Any) -> dict[str, Any]:

@@ -6,10 +6,11 @@ make this node look dead. Each statement here commits by itself, so it never hol
 
 import json
 
-from wryme_actors.store.nodes import Peer
+from wryme_actors.errors import StoreError
 from wryme_actors.store.postgres import outbox
 from wryme_actors.store.postgres.database import Postgres
 from wryme_actors.store.postgres.link import Link
+from wryme_actors.store.signals import Peer
 
 _NOW = "date_part('epoch', clock_timestamp())"
 _RENEW = f"UPDATE nodes SET expires = {_NOW} + ?, writer = ? WHERE id = ? RETURNING 1"
@@ -24,17 +25,19 @@ _CUT_OFF = f"""
 class Pulse:
     def __init__(self, database: Postgres, lease: float) -> None:
         self.link = Link(database.url, {"default_transaction_isolation": "read committed"}, lease)
-        self._writer = database.writer
+        self._writer, self._writing = database.writer, database.link
         self._lease = lease
 
     def beat(self, node: int) -> list[Peer] | None:
         """Renew a node's lease and list all nodes, or return None if it has been buried."""
         if self.link.open():
             self.link.execute(f"LISTEN {outbox.CHANNEL}")
+        if not self._writing.is_open:  # so its turns are stuck, and should go to another node
+            raise StoreError(f"the write connection to {self.link.identity} is down")
         if not self.link.execute(_RENEW, [self._lease, self._writer, node]):
             return None
         return [
-            Peer(id, tuple(json.loads(stations)), home, bool(sharing), left)
+            Peer(id, json.loads(stations), home, bool(sharing), left)
             for id, stations, home, sharing, left in self.link.execute(_PEERS)
         ]
 
