@@ -143,7 +143,11 @@ def _retry_after(headers: httpx.Headers) -> float | None:
 
 
 def _network(error: Exception) -> Fault:
-    cause = str(error) or type(error).__name__
+    # Trio's errors have no words, and httpx passes that on. The system's error is under them.
+    deepest: BaseException = error
+    while not str(deepest) and (under := deepest.__cause__ or deepest.__context__):
+        deepest = under
+    cause = str(deepest) or type(error).__name__
     if "CERTIFICATE_VERIFY_FAILED" in cause:
         return Fault(cause, "for a private authority, set SSL_CERT_FILE or SSL_CERT_DIR")
     if isinstance(error, ConfigError | httpx.InvalidURL | httpx.LocalProtocolError):
