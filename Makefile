@@ -29,5 +29,11 @@ lint: .venv/ready
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/ready
-	$(BIN)/python -m tests.bench
+.venv-peers/ready:
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/pip install --quiet --disable-pip-version-check \
+		openai-agents 'pydantic-ai-slim[openai]' langgraph langchain-openai
+	touch $@
+
+bench: .venv/ready .venv-peers/ready
+	$(BIN)/python -m tests.bench $(PARTS)

@@ -1,0 +1,124 @@
+"""The benchmark. It prints Markdown tables, and `peers` also draws docs/performance.svg.
+
+python -m tests.bench [peers] [growth] [scale] [soak]
+"""
+
+import platform
+import statistics
+import subprocess
+import sys
+import tempfile
+from collections import defaultdict
+
+import httpx
+import psutil
+
+from tests.bench.chart import chart, spelled
+from tests.bench.process import ROOT, allow_files, figures, mock_shop
+
+PEERS_PYTHON = ROOT / ".venv-peers/bin/python"
+OURS, BARE = "wryme-actors", "bare loop"
+PEERS = {"openai-agents": "openai_agents", "pydantic-ai": "pydantic_ai", "LangGraph": "langgraph"}
+MODULES = {OURS: "ours", **PEERS, BARE: "bare"}
+PROTOCOLS = {"Responses": "responses", "Chat": "chat-completions"}
+# A workload, its size, how many runs give the median, and the titles of its figures.
+WORK = [
+    ("delta", 2_000, 5, {"delta": "µs a delta, in a reply of {:,}"}),
+    ("turn", 10, 5, {"turn": "ms a turn, at {:,} messages"}),
+    ("turn", 2_000, 3, {"turn": "ms a turn, at {:,} messages"}),
+    ("crowd", 200, 3, {"crowd": "CPU s, {:,} windows"}),
+    ("crowd", 1_000, 1, {"crowd": "CPU s, {:,} windows", "memory": "peak MB, {:,} windows"}),
+    ("start", 0, 5, {"import": "ms to import", "first": "ms to the first reply"}),
+]
+
+
+def table(head, rows):
+    for cells in (head, ["---"] * len(head)):
+        print("|", " | ".join(cells), "|")
+    for row in rows:
+        print("|", " | ".join(map(spelled, row)), "|", flush=True)
+    print()
+
+
+def work(shop, name, protocol, workload, size):
+    python = PEERS_PYTHON if name in PEERS else sys.executable
+    return figures("work", MODULES[name], f"{shop}/v1", protocol, workload, size, python=python)
+
+
+def peers(shop):
+    """Contenders take turns, so that a slow minute of the machine is slow for all."""
+    rows, panels, at_once = [], defaultdict(list), defaultdict(list)
+    for workload, size, runs, titles in WORK:
+        for label, protocol in PROTOCOLS.items():
+            found = defaultdict(list)
+            for name in [*MODULES] * runs:
+                found[name].append(work(shop, name, protocol, workload, size))
+                most = httpx.get(f"{shop}/most-streams", trust_env=False).json()
+                at_once[name] += [most] * (size == 1_000)
+            for key, title in titles.items():
+                medians = {n: statistics.median(run[key] for run in found[n]) for n in MODULES}
+                ratio = min(medians[name] for name in PEERS) / medians[OURS]
+                rows.append([title.format(size), label, *medians.values(), f"{ratio:.1f}×"])
+                panels[title.format(size)].append((f"{title.format(size)}: {label}", medians))
+    rows.sort(key=lambda row: list(panels).index(row[0]))
+    table(["Work", "Protocol", *MODULES, "Best peer ÷ ours"], rows)
+    print("Most streams open at once, of 1,000:", dict(at_once))
+    (ROOT / "docs/performance.svg").write_text(chart(list(panels.values()), OURS))
+    names = ["openai-agents", "pydantic-ai-slim", "langgraph", "langchain-openai", "openai"]
+    versions = f"import importlib.metadata as m; print(*(n + ' ' + m.version(n) for n in {names}))"
+    subprocess.run([PEERS_PYTHON, "-c", versions], check=True)
+
+
+def growth(shop):
+    def rows():
+        for workload, size, _, titles in WORK[:-1]:
+            small, large = (work(shop, OURS, "responses", workload, n) for n in (size, 10 * size))
+            for key, title in titles.items():
+                yield title.format(size), small[key], large[key]
+
+    table(["Work", "At that size", "At ten times"], rows())
+
+
+def measures(shop, *chosen):
+    def rows():
+        for title, size, *names in chosen:
+            with tempfile.TemporaryDirectory() as folder:
+                for name in names:
+                    found = figures("scale", name, f"{shop}/v1", f"{folder}/store.db", size)
+                    yield from ([title.format(size), *item] for item in found.items())
+
+    table(["Case", "Measure", "Figure"], rows())
+
+
+def scale(shop):
+    measures(
+        shop,
+        ("{:,} stored window", 1, "fill", "asleep"),
+        ("{:,} stored windows", 100_000, "fill", "asleep"),
+        ("Idle", 0, "delay"),
+        ("{:,} windows streaming", 200, "delay"),
+        ("{:,} turns in one window", 5_000, "age"),
+        ("{:,} pages", 10_000, "find"),
+        ("{:,} streams cancelled", 1_000, "cancel"),
+        ("{:,} windows, 1,024 files", 2_000, "few_files"),
+    )
+
+
+def soak(shop):
+    measures(shop, ("{} minutes", 20, "soak"))
+
+
+def main(*chosen):
+    parts = {part.__name__: part for part in (peers, growth, scale, soak)}
+    if not set(chosen) <= set(parts):
+        sys.exit(__doc__)
+    allow_files()
+    memory = psutil.virtual_memory().total / 2**30
+    print(f"Python {platform.python_version()}, {psutil.cpu_count()} cores, {memory:.0f} GiB\n")
+    with mock_shop() as shop:
+        for name in chosen or ("peers", "growth", "scale"):
+            parts[name](shop)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,42 @@
+"""The benchmark's other processes: the mock shop, and workloads that each start fresh."""
+
+import contextlib
+import json
+import os
+import resource
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+# No peer may spend its time on tracing or on looking for updates.
+QUIET = {
+    "OPENAI_AGENTS_DISABLE_TRACING": "1",
+    "LANGSMITH_TRACING": "false",
+    "OTEL_SDK_DISABLED": "true",
+    "PYDANTIC_AI_NO_BANNER": "1",
+    "PYDANTIC_AI_NO_VERSION_CHECK": "1",
+    "DO_NOT_TRACK": "1",
+}
+
+
+def allow_files(most=None):
+    """Set how many files this process and its children may open; by default, all they can."""
+    _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most or min(hard, 65_536), hard))
+
+
+@contextlib.contextmanager
+def mock_shop():
+    """Yield the shop's address."""
+    command = [sys.executable, "-m", "tests.bench.shop"]
+    with subprocess.Popen(command, cwd=ROOT, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as shop:
+        yield f"http://127.0.0.1:{int(shop.stdout.readline())}"
+
+
+def figures(module, *arguments, python=sys.executable):
+    """Run a module of the benchmark, and return the JSON on its last line."""
+    plain = {k: v for k, v in os.environ.items() if not k.lower().endswith("_proxy")}
+    command = [python, "-m", f"tests.bench.{module}", *map(str, arguments)]
+    printed = subprocess.check_output(command, cwd=ROOT, env=plain | QUIET)
+    return json.loads(printed.splitlines()[-1])
