@@ -68,6 +68,35 @@ async def test_a_newer_or_foreign_file_is_refused_and_left_untouched(start, path
     assert files(path) == before
 
 
+def killed_in_commit(path, statement):
+    """The file is written, and the journal that would undo that is still beside it."""
+    journal = path.with_name(f"{path.name}-journal")
+    with contextlib.closing(sqlite3.connect(path, isolation_level=None)) as connection:
+        connection.executescript(f"PRAGMA synchronous = OFF; BEGIN; {statement}")
+        hot = journal.read_bytes()
+        connection.execute("COMMIT")
+    journal.write_bytes(hot)
+
+
+async def test_a_crash_during_the_very_first_start_leaves_a_store_that_opens(start, path):
+    path.parent.mkdir()
+    killed_in_commit(path, "PRAGMA user_version = 0")  # the first page, as the switch to WAL writes
+    async with start() as supervisor:
+        assert (await (await supervisor.window("w")).ask("hi")).text == "ok"
+
+
+@pytest.mark.parametrize("statement", ["INSERT INTO theirs VALUES (1)", "DROP TABLE theirs"])
+async def test_a_foreign_file_that_a_crash_left_is_not_even_rolled_back(start, path, statement):
+    path.parent.mkdir()
+    run(path, "CREATE TABLE theirs (x)")
+    killed_in_commit(path, statement)
+    before = files(path)
+    with pytest.raises(StoreError, match="another program's"):
+        async with start():
+            pass
+    assert files(path) == before
+
+
 async def test_a_migration_keeps_what_is_stored_and_a_failed_one_changes_nothing(
     start, path, monkeypatch
 ):

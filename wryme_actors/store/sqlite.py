@@ -76,13 +76,12 @@ class SQLite(Database):
         if not path.exists():
             return 0
         # A reader of a WAL file would leave a log beside it, so it is used only if one is there.
-        logs = (Path(f"{path}-{kind}").exists() for kind in ("wal", "journal"))
-        with self._connect("ro" if any(logs) else "ro&immutable=1") as connection:
-            application, version, tables = connection.execute(
-                "SELECT *, (SELECT count(*) FROM sqlite_master)"
-                " FROM pragma_application_id, pragma_user_version"
+        # A crash's journal is ignored, as only a writer can undo it. Ours covers just page one.
+        with self._connect("ro" if Path(f"{path}-wal").exists() else "ro&immutable=1") as reader:
+            application, version, pages = reader.execute(
+                "SELECT * FROM pragma_application_id, pragma_user_version, pragma_page_count"
             ).fetchone()
-        if application != _APPLICATION and (application or version or tables):
+        if application != _APPLICATION and (application or version or pages > 1):
             raise StoreError(f"{path} is another program's database. It was left untouched")
         schema.check(str(path), version)
         return int(version)
