@@ -247,4 +247,4 @@ except wryme_actors.WrymeError as error:
     print(error)
 """
     said = subprocess.check_output([sys.executable, "-c", program], text=True)
-    assert "pip install 'wryme-actors[serve]'" in said
+    assert "extra 'serve': pip install 'hypercorn[trio]" in said

@@ -5,7 +5,7 @@ from typing import NoReturn
 
 import click
 
-from wryme_actors.cli import book, doctor, extras, looking, options, prompt, serve, starter
+from wryme_actors.cli import book, doctor, looking, options, prompt, serve, starter
 from wryme_actors.cli.options import Options
 from wryme_actors.cli.output import warn
 from wryme_actors.errors import WrymeError
@@ -58,6 +58,6 @@ def main() -> NoReturn:
     except click.ClickException as error:
         warn(error.format_message())
         sys.exit(error.exit_code)
-    except (WrymeError, OSError, ModuleNotFoundError) as error:
-        warn(extras.advice(error) or str(error))
+    except (WrymeError, OSError) as error:
+        warn(str(error))
         sys.exit(1)

@@ -13,6 +13,7 @@ from wryme_actors.cli import options
 from wryme_actors.cli.options import CIRCLE, FIRST_WINDOW, Options
 from wryme_actors.cli.output import line, local_time, say, table
 from wryme_actors.cli.running import enter, existing, in_trio, reading
+from wryme_actors.config import extras
 
 
 @click.group(invoke_without_command=True)
@@ -88,7 +89,8 @@ async def import_(given: Options, folder: Path | None) -> None:
 
     The files are not changed, and a second import adds only what is new.
     """
-    from wryme_actors.cli.parquet import read_book
+    with extras.needed("import"):
+        from wryme_actors.cli.parquet import read_book
 
     old = read_book(folder or given.folder / "book")
     async with _writing(given) as supervisor:

@@ -27,7 +27,7 @@ from wryme_actors.tools.mcp_tools import load_servers, mcp
 P = ParamSpec("P")
 T = TypeVar("T")
 
-_EXPECTED = (WrymeError, OSError, ImportError, KeyboardInterrupt)
+_EXPECTED = (WrymeError, OSError, KeyboardInterrupt)
 
 
 def in_trio(command: Callable[P, Awaitable[T]]) -> Callable[P, T]:

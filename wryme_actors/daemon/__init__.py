@@ -4,8 +4,8 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
+from wryme_actors.config import extras
 from wryme_actors.daemon import address
-from wryme_actors.errors import WrymeError
 from wryme_actors.handles.supervisor import Supervisor
 
 __all__ = ["serve"]
@@ -23,10 +23,8 @@ async def serve(
 
     `store` is the supervisor's, and says where the token and the address are kept.
     """
-    try:
+    with extras.needed("serve"):
         from wryme_actors.daemon import app, server
-    except ModuleNotFoundError as error:
-        raise WrymeError(f"the daemon needs pip install 'wryme-actors[serve]': {error}") from None
 
     async with server.listening(host, port) as (url, listeners):
         files = address.Files.of(store)

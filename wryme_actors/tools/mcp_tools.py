@@ -14,7 +14,7 @@ from typing import Any
 import attrs
 import trio
 
-from wryme_actors.config import values
+from wryme_actors.config import extras, values
 from wryme_actors.config.files import default_folder, known_keys, read_tables
 from wryme_actors.config.shop import read_headers
 from wryme_actors.config.values import checked
@@ -108,13 +108,8 @@ class mcp:
         return f"mcp({self.name!r})"  # any other setting may hold a key
 
     async def __aenter__(self) -> list[Tool]:
-        try:
+        with extras.needed("mcp"):
             from wryme_actors.tools.mcp_client import open_tools
-        except ImportError as error:
-            raise ConfigError(
-                f"MCP servers need the mcp extra ({error}):"
-                " run pip install '.[mcp]' in a checkout of wryme-actors"
-            ) from None
         stack = AsyncExitStack()
         tools = await open_tools(self, stack)
         self._open.setdefault(trio.lowlevel.current_task(), []).append(stack)
