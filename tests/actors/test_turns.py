@@ -1,5 +1,8 @@
 """Promises 1, 3, 5 and 7, one turn at a time."""
 
+import datetime
+import functools
+
 import pytest
 import trio
 
@@ -21,6 +24,7 @@ from wryme_actors import (
     inspect_store,
     tool,
 )
+from wryme_actors.store import codec
 from wryme_actors.testing import Call, Cut, Fail, Finish, Stall, Think
 
 
@@ -214,6 +218,36 @@ async def test_bad_input_is_refused_with_its_cause_and_stores_nothing(start, tex
         assert not await window.history()
 
 
+@pytest.mark.parametrize(
+    "misuse",
+    [
+        lambda supervisor, window: supervisor.find(7),
+        lambda supervisor, window: supervisor.find("x" * 101),
+        lambda supervisor, window: supervisor.windows(None),
+        lambda supervisor, window: supervisor.usage(window=window),
+        lambda supervisor, window: supervisor.usage(day="2030-01-31"),
+        lambda supervisor, window: supervisor.usage(day=datetime.datetime.now()),
+        lambda supervisor, window: supervisor.window("w", tools="shell"),
+        lambda supervisor, window: supervisor.feed("f").ack("1"),
+        lambda supervisor, window: supervisor.feed("f").unacknowledged(None),
+        lambda supervisor, window: window.say("hi", images=Image("https://example.com/cat.png")),
+        lambda supervisor, window: window.deliver("x", cron=5),
+        lambda supervisor, window: window.deliver("x", cron="* * * * *", zone=datetime.UTC),
+        lambda supervisor, window: window.history("1"),
+        lambda supervisor, window: window.cancel_timer("1"),
+        lambda supervisor, window: window.approve(None),
+        lambda supervisor, window: window.deny(1),
+        lambda supervisor, window: window.book.find(None),
+        lambda supervisor, window: window.book.read(1),
+        lambda supervisor, window: window.book.write("Tea"),
+    ],
+)
+async def test_an_argument_of_the_wrong_kind_is_refused(start, misuse):
+    async with start(message_bytes=100) as supervisor:
+        with pytest.raises(Refused):
+            await misuse(supervisor, await supervisor.window("w"))
+
+
 async def test_a_flood_is_refused_at_the_limit_but_a_repeat_still_succeeds(start):
     async with start(waiting=2) as supervisor:
         window = await supervisor.window("w")
@@ -245,3 +279,23 @@ async def test_history_is_read_in_pages(start):
             await window.ask(text)
         assert [entry.text for entry in await window.history(2, limit=3)] == ["b", "ok", "c"]
         assert [entry.text for entry in await window.history(-2)] == ["c", "ok"]
+
+
+async def test_others_get_to_run_while_a_long_history_is_decoded(start, monkeypatch):
+    async def look_on():
+        while True:
+            seen.add(len(decoded))
+            await trio.lowlevel.checkpoint()
+
+    decoded, seen, decode = [], set(), codec.decode
+    async with start() as supervisor, trio.open_nursery() as nursery:
+        window = await supervisor.window("w")
+        async with trio.open_nursery() as senders:
+            for n in range(600):
+                senders.start_soon(functools.partial(window.deliver, str(n), wake=False))
+        await window.ask("hi")
+        monkeypatch.setattr(codec, "decode", lambda body: decoded.append(body) or decode(body))
+        nursery.start_soon(look_on)
+        assert len(await window.history()) == 602
+        nursery.cancel_scope.cancel()
+    assert seen - {0, 602}

@@ -163,6 +163,12 @@ async def test_a_live_store_can_be_read_and_backed_up_from_outside(start, fake, 
             assert len(await (await restored.window("w")).history()) == 2
 
 
+async def test_a_backups_path_may_start_at_home_as_a_stores_may(start, temporary_home):
+    async with start() as supervisor:
+        await supervisor.backup("~/copy.db")
+    assert (temporary_home / "copy.db").exists()
+
+
 async def test_inspecting_a_store_that_is_not_there_makes_none(path):
     with pytest.raises(StoreError, match="no current store"):
         async with inspect_store(path):

@@ -12,11 +12,21 @@ import trio
 from wryme_actors.actors import turn
 from wryme_actors.actors.ledger import Ledger
 from wryme_actors.actors.runtime import Runtime
+from wryme_actors.history.entries import Entry
 from wryme_actors.history.transcript import Transcript
 from wryme_actors.store import codec, turns
 from wryme_actors.wire.renderer import Renderer
 
-_DECODED_AT_ONCE = 256  # entries; other windows get a chance in between
+_DECODED_AT_ONCE = 256
+
+
+async def decoded(bodies: list[str]) -> list[Entry]:
+    """Stored entries, a few at a time, so that a long history stalls no other window."""
+    entries: list[Entry] = []
+    for at in range(0, len(bodies), _DECODED_AT_ONCE):
+        await trio.lowlevel.checkpoint()
+        entries += map(codec.decode, bodies[at : at + _DECODED_AT_ONCE])
+    return entries
 
 
 @attrs.frozen
@@ -72,9 +82,7 @@ class WindowActor:
     async def _take_turn(
         self, begun: turns.Begun, transcript: Transcript, renderer: Renderer
     ) -> None:
-        for at in range(0, len(begun.bodies), _DECODED_AT_ONCE):
-            await trio.lowlevel.checkpoint()
-            transcript.extend(map(codec.decode, begun.bodies[at : at + _DECODED_AT_ONCE]))
+        transcript.extend(await decoded(begun.bodies))
         begun.bodies.clear()
         if begun.briefing:
             transcript.extend(begun.briefing.entries)

@@ -21,8 +21,8 @@ class Book:
         return await self._writer.on(self._win, pages.listing)
 
     async def find(self, query: str, *, limit: int = 6) -> list[Page]:
-        checks.count("limit", limit)
-        return await self._writer.on(self._win, pages.find, query, min(limit, 2**31))
+        checks.instance("the query", query, str)
+        return await self._writer.on(self._win, pages.find, query, checks.count("limit", limit))
 
     async def read(self, topic: str) -> Page | None:
         return await self._writer.on(self._win, pages.get, topic)
@@ -33,6 +33,7 @@ class Book:
 
     async def write(self, page: Page) -> None:
         """Make a page, or replace its lists. This inks it, and keeps its thread."""
+        checks.instance("the page", page, Page)
         await self._writer.on(self._win, pages.write, attrs.evolve(page, inked=None))
 
     async def delete(self, topic: str) -> bool:

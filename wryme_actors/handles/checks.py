@@ -1,7 +1,17 @@
 """The application's input, checked before any of it is stored."""
 
+from typing import TypeVar
+
 from wryme_actors.errors import Refused
 from wryme_actors.history.text import storable
+
+T = TypeVar("T")
+
+
+def instance(what: str, value: object, kind: type[T]) -> T:
+    if not isinstance(value, kind):
+        raise Refused(f"{what} must be of type {kind.__name__}, not {type(value).__name__}")
+    return value
 
 
 def text(what: str, value: object, most: int) -> str:
@@ -27,6 +37,12 @@ def key(value: object) -> str | None:
     raise Refused(f"a key must be text or a whole number, not {type(value).__name__}")
 
 
-def count(what: str, value: int | None) -> None:
-    if value is not None and not (isinstance(value, int) and value >= 0):
-        raise Refused(f"{what} must be a whole number of 0 or more, not {value!r}")
+def count(what: str, value: object, least: int = 0) -> int:
+    """A whole number, kept within what a database takes."""
+    if not (isinstance(value, int) and value >= least):
+        raise Refused(f"{what} must be a whole number of {least} or more, not {value!r}")
+    return min(value, 2**62)
+
+
+def limit(value: object) -> int:
+    return count("limit", 2**62 if value is None else value)

@@ -34,11 +34,10 @@ class Feed:
 
     async def unacknowledged(self, limit: int = 100) -> list[Reply]:
         """The oldest replies that are still to be dealt with, without waiting for any."""
-        checks.count("limit", limit)
-        found = await self._writer.call(feed.read, self.name, 0, min(limit, 2**31))
+        found = await self._writer.call(feed.read, self.name, 0, checks.count("limit", limit))
         return [reply for _, reply in found]
 
     async def ack(self, reply: Reply | int) -> None:
         """Never yield this reply again, nor any before it. It may be given by its id."""
-        id = reply.id if isinstance(reply, Reply) else reply
+        id = reply.id if isinstance(reply, Reply) else checks.instance("the id", reply, int)
         await persist(lambda: self._writer.call(feed.acknowledge, self.name, id))

@@ -3,7 +3,7 @@
 import contextlib
 import datetime
 import os
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable
 from pathlib import Path
 
 import attrs
@@ -12,6 +12,7 @@ import trio
 from wryme_actors.actors.keeper import Keeper
 from wryme_actors.actors.runtime import Runtime
 from wryme_actors.actors.watchers import Events
+from wryme_actors.errors import Refused
 from wryme_actors.handles import checks
 from wryme_actors.handles.feed import Feed
 from wryme_actors.handles.window import Window
@@ -50,33 +51,33 @@ class Supervisor:
         *,
         station: str | None = None,
         circle: str | None = None,
-        tools: Iterable[str | Tool] | None = None,
+        tools: Iterable[str | Callable[..., object] | Iterable[Tool]] | None = None,
     ) -> Window:
         """Get or create a window. Settings that are given are stored, and hold from its next turn.
 
         A new window has the first station and all the tools, and is alone in its circle.
         """
-        checks.text("a window's name", name, self.limits.message_bytes)
+        self._name("a window", name)
         if circle is not None:
-            checks.text("a circle's name", circle, self.limits.message_bytes)
+            self._name("a circle", circle)
         if station is not None:
             station = self._runtime.roster.station(station).name
         names = None
         if tools is not None:
-            names = [tool.name if isinstance(tool, Tool) else tool for tool in tools]
-            self._runtime.toolbox.check(names)
+            if isinstance(tools, str | Tool):
+                raise Refused("tools must be a list of tools or of their names")
+            names = self._runtime.toolbox.names(tools)
         win = await self._writer.call(windows.ensure, name, station, circle, names)
         return Window(name, win, self._runtime, self._keeper)
 
     async def find(self, name: str) -> Window | None:
         """The window of that name, if there is one."""
-        win = await self._writer.call(windows.find, name)
+        win = await self._writer.call(windows.find, self._name("a window", name))
         return None if win is None else Window(name, win, self._runtime, self._keeper)
 
     async def windows(self, start: int = 0, *, limit: int | None = None) -> list[WindowInfo]:
         """The stored windows, oldest first."""
-        checks.count("start", start)
-        checks.count("limit", limit)
+        start, limit = checks.count("start", start), checks.limit(limit)
         return await self._writer.call(windows.listing, start, limit)
 
     @contextlib.asynccontextmanager
@@ -85,12 +86,16 @@ class Supervisor:
             yield events
 
     def feed(self, name: str) -> Feed:
-        return Feed(checks.text("a feed's name", name, self.limits.message_bytes), self._writer)
+        return Feed(self._name("a feed", name), self._writer)
 
     async def usage(
         self, *, window: str | None = None, day: datetime.date | None = None
     ) -> list[DailyUsage]:
         """Tokens for each window and UTC day."""
+        if window is not None:
+            self._name("a window", window)
+        if day is not None and type(day) is not datetime.date:  # a datetime would match no day
+            raise Refused(f"day must be a date, not {type(day).__name__}")
         return await self._writer.call(usage.daily, window, day)
 
     async def backup(self, path: str | os.PathLike[str]) -> None:
@@ -110,3 +115,6 @@ class Supervisor:
             commits=self._writer.commits,
             restarts=self._keeper.restarts,
         )
+
+    def _name(self, whose: str, name: str) -> str:
+        return checks.text(f"{whose}'s name", name, self.limits.message_bytes)

@@ -8,6 +8,7 @@ from typing import Any, TypeVar, get_args, overload
 from wryme_actors.actors.keeper import Keeper
 from wryme_actors.actors.runtime import Runtime
 from wryme_actors.actors.watchers import Events
+from wryme_actors.actors.window import decoded
 from wryme_actors.errors import Refused, TurnError
 from wryme_actors.handles import checks
 from wryme_actors.handles.book import Book
@@ -15,7 +16,7 @@ from wryme_actors.handles.turn import Turn
 from wryme_actors.history.entries import Delivery, Entry, Image, Message
 from wryme_actors.history.events import ApprovalNeeded, Reply, Status
 from wryme_actors.history.text import storable_json
-from wryme_actors.store import approvals, codec, entries, items, turns, windows
+from wryme_actors.store import approvals, entries, items, turns, windows
 from wryme_actors.store.approvals import Verdict
 from wryme_actors.store.items import Busy, Pending
 from wryme_actors.store.when import When
@@ -128,9 +129,7 @@ class Window:
 
     def turn(self, number: int) -> Turn:
         """A handle on a turn by its number, such as one that was kept across a restart."""
-        if not (isinstance(number, int) and number > 0):
-            raise Refused(f"a turn's number is a whole number of 1 or more, not {number!r}")
-        return self._turn(number)
+        return self._turn(checks.count("a turn's number", number, 1))
 
     async def cancel(self) -> None:
         """Cancel the running turn, if there is one, and return when it has ended."""
@@ -148,9 +147,8 @@ class Window:
 
     async def history(self, start: int = 0, *, limit: int | None = None) -> list[Entry]:
         """The stored entries from position `start`, which counts from the end if it is negative."""
-        checks.count("limit", limit)
-        bodies = await self._writer.on(self._win, entries.history, start, limit)
-        return [codec.decode(body) for body in bodies]
+        start, limit = checks.instance("start", start, int), checks.limit(limit)
+        return await decoded(await self._writer.on(self._win, entries.history, start, limit))
 
     @contextlib.asynccontextmanager
     async def watch(self) -> AsyncIterator[Events]:
@@ -169,6 +167,7 @@ class Window:
 
     async def cancel_timer(self, id: int) -> bool:
         """Returns False if there is no such timer, or it has fired for the last time."""
+        checks.instance("the timer's id", id, int)
         return await self._writer.on(self._win, items.cancel_timer, id)
 
     async def approvals(self) -> list[ApprovalNeeded]:
@@ -176,12 +175,12 @@ class Window:
         return await self._writer.on(self._win, approvals.undecided)
 
     async def approve(self, call_id: str) -> None:
-        await self._writer.on(self._win, approvals.decide, call_id, Verdict(True))
+        await self._decide(call_id, Verdict(True))
 
     async def deny(self, call_id: str, reason: str = "") -> None:
         """The call is not run, and the model is told so, with the reason."""
         said = checks.words("the reason", reason, self._limits.message_bytes, may_be_blank=True)
-        await self._writer.on(self._win, approvals.decide, call_id, Verdict(False, said))
+        await self._decide(call_id, Verdict(False, said))
 
     async def delete(self) -> None:
         """Stop the window's turn and jobs, and remove all that is stored of it."""
@@ -189,6 +188,10 @@ class Window:
         if actor := self._keeper.awake.get(self._win):
             await actor.gone.wait()
         await self._runtime.jobs.ended(self._win)
+
+    async def _decide(self, call_id: str, verdict: Verdict) -> None:
+        checks.instance("the call's id", call_id, str)
+        await self._writer.on(self._win, approvals.decide, call_id, verdict)
 
     async def _say(
         self,
@@ -200,9 +203,10 @@ class Window:
     ) -> Turn:
         if busy not in get_args(Busy):
             raise Refused(f"busy must be one of {', '.join(get_args(Busy))}, not {busy!r}")
-        shown, most = tuple(images), self._limits.image_bytes
-        if not all(isinstance(image, Image) for image in shown):
-            raise Refused("each image must be an Image, such as Image.from_path('cat.png')")
+        shown = tuple(images) if isinstance(images, Iterable) else None
+        if shown is None or not all(isinstance(image, Image) for image in shown):
+            raise Refused("images must be a list of Image, such as [Image.from_path('cat.png')]")
+        most = self._limits.image_bytes
         if sum(len(image.url) for image in shown) > most:
             raise Refused(f"the images have over {most} bytes (Limits.image_bytes)")
         said = checks.words(

@@ -9,7 +9,7 @@ from wryme_actors.errors import Refused
 from wryme_actors.history.entries import Delivery, Entry, Message
 from wryme_actors.history.events import Notice
 from wryme_actors.history.text import mint_id
-from wryme_actors.store import codec
+from wryme_actors.store import codec, usage
 from wryme_actors.store.database import Tx
 from wryme_actors.store.row import SELECT, Row, digest
 from wryme_actors.store.signals import Changed, Due, TurnCancelled
@@ -34,9 +34,9 @@ class Pending:
 
 def say(tx: Tx, row: Row, message: Message, key: str | None, busy: Busy) -> int:
     """Accept a message, and return the number of the turn that will answer it."""
-    if (first := _repeated(tx, row, "say", key)) is not None:
+    if (first := repeated(tx, row, "say", key)) is not None:
         return first
-    check_room(tx, row)
+    check_room(tx, row, wakes=True)
     turn = max(row.next_turn, row.turns + 1)
     if message.schema is not None:  # its answer has a shape, so it shares its turn with no other
         turn += holds_message(tx, row, turn, since=turn)
@@ -46,7 +46,7 @@ def say(tx: Tx, row: Row, message: Message, key: str | None, busy: Busy) -> int:
     elif turn <= row.cancelled:  # that turn has not begun, and is already cancelled
         turn = row.next_turn = row.cancelled + 1
     _insert(tx, row, message, turn=turn)
-    _remember(tx, row, "say", key, turn)
+    remember(tx, row, "say", key, turn)
     if busy == "interrupt" and row.running:
         cancel(tx, row)
     return turn
@@ -55,11 +55,11 @@ def say(tx: Tx, row: Row, message: Message, key: str | None, busy: Busy) -> int:
 def deliver(
     tx: Tx, row: Row, delivery: Delivery, key: str | None, wake: bool, when: When = NOW
 ) -> int:
-    if (first := _repeated(tx, row, "deliver", key)) is not None:
+    if (first := repeated(tx, row, "deliver", key)) is not None:
         return first
-    check_room(tx, row)
+    check_room(tx, row, wakes=wake and when.first(tx.now) <= tx.now)
     item = _insert(tx, row, delivery, wake=wake, when=when)
-    _remember(tx, row, "deliver", key, item)
+    remember(tx, row, "deliver", key, item)
     return item
 
 
@@ -76,9 +76,14 @@ def pass_on(tx: Tx, row: Row, delivery: Delivery, hops: int) -> bool:
     return wake
 
 
-def check_room(tx: Tx, row: Row) -> None:
-    if row.backlog >= tx.limits.waiting:
+def check_room(tx: Tx, row: Row, *, wakes: bool) -> None:
+    """An idle window always takes what `wakes` it, since nothing else would empty its queue."""
+    if row.backlog >= tx.limits.waiting and not (wakes and idle(tx, row) and row.broken is None):
         raise Refused(f"{row.backlog} items already wait for window {row.name!r} (Limits.waiting)")
+
+
+def idle(tx: Tx, row: Row) -> bool:
+    return not row.running and (row.due is None or row.due > tx.now)
 
 
 def cancel(tx: Tx, row: Row) -> int | None:
@@ -117,8 +122,8 @@ def take(tx: Tx, row: Row, room: float, *, deliveries: bool, first: bool = False
         if cron is None:
             body = tx.value("DELETE FROM items WHERE id = ? RETURNING body", item)
             row.backlog -= 1
-        else:  # counted from now, so it fires once for all the times that it missed
-            due = When(cron=cron, zone=zone).first(tx.now)
+        else:
+            due = _next_firing(tx, row, When(cron=cron, zone=zone))
             body = tx.value("UPDATE items SET due = ? WHERE id = ? RETURNING body", due, item)
         entry = codec.decode(body)
         if isinstance(entry, Delivery):
@@ -174,6 +179,16 @@ def scan(tx: Tx) -> tuple[list[Due], float | None]:
     return due, later and later - tx.now
 
 
+def _next_firing(tx: Tx, row: Row, when: When) -> float:
+    """Counted from now, so that a schedule fires once for all the times that it missed."""
+    try:
+        return when.first(tx.now)
+    except Refused as error:  # the zone may be unknown to this machine, or since an upgrade
+        text = f"the schedule {when.cron!r} next fires in 24 hours: {error}"
+        tx.announce(row, Notice(row.name, row.turns, text))
+        return tx.now + usage.DAY
+
+
 def _wake_at(tx: Tx, row: Row, time: float) -> None:
     if row.owner is None and row.broken is None and (row.due is None or time < row.due):
         row.due = time
@@ -202,11 +217,11 @@ def _insert(
     return item
 
 
-def _repeated(tx: Tx, row: Row, verb: str, key: str | None) -> int | None:
+def repeated(tx: Tx, row: Row, verb: str, key: str | None) -> int | None:
     sql = "SELECT answer FROM keys WHERE win = ? AND digest = ?"
     return None if key is None else tx.value(sql, row.id, digest(f"{verb} {key}"))
 
 
-def _remember(tx: Tx, row: Row, verb: str, key: str | None, answer: int) -> None:
+def remember(tx: Tx, row: Row, verb: str, key: str | None, answer: int) -> None:
     if key is not None:
         tx.run("INSERT INTO keys VALUES (?, ?, ?)", row.id, digest(f"{verb} {key}"), answer)

@@ -124,6 +124,7 @@ class SQLite(Database):
     def backup(self, target: Path) -> None:
         if not self._path:
             raise StoreError("a store in memory cannot be backed up")
+        target = target.expanduser()
         try:
             with contextlib.ExitStack() as undo, self._connect("ro") as connection:
                 target.touch(0o600, exist_ok=False)

@@ -139,9 +139,9 @@ def reply(tx: Tx, row: Row, turn: int) -> Reply | None:
     return None
 
 
-def idle(tx: Tx, row: Row) -> bool | None:
+def idle(tx: Tx, row: Row) -> bool:
     _check_whole(row)
-    return None if row.running or (row.due is not None and row.due <= tx.now) else True
+    return items.idle(tx, row)
 
 
 def retry(tx: Tx, row: Row) -> int | None:

@@ -35,6 +35,8 @@ class When:
             raise Refused(f"after must be a number of seconds, 0 or more, not {after!r}")
         if at is not None and not isinstance(at, datetime.datetime):
             raise Refused(f"at must be a datetime, not {at!r}")
+        if cron is not None and not isinstance(cron, str):
+            raise Refused(f"cron must be text like '0 9 * * MON', not {cron!r}")
         if zone is not None:
             cls(zone=zone).tzinfo()  # it is stored, so it must be good even if nothing reads it
         if at is not None and at.tzinfo is None:
@@ -62,11 +64,12 @@ class When:
             raise Refused(f"{cron!r} is not a cron schedule like '0 9 * * MON': {cause}") from None
 
     def tzinfo(self) -> datetime.tzinfo:
-        if self.zone is None:
-            import tzlocal
+        import tzlocal
 
-            return tzlocal.get_localzone()
         try:
-            return zoneinfo.ZoneInfo(self.zone)
-        except (KeyError, ValueError, OSError):
-            raise Refused(f"{self.zone!r} is not a time zone like 'Europe/Oslo'") from None
+            return tzlocal.get_localzone() if self.zone is None else zoneinfo.ZoneInfo(self.zone)
+        except (KeyError, TypeError, ValueError, OSError):
+            which = "of this machine" if self.zone is None else repr(self.zone)
+            raise Refused(
+                f"the time zone {which} is unknown; give a zone like 'Europe/Oslo'"
+            ) from None

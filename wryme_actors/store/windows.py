@@ -78,10 +78,9 @@ def info(tx: Tx, row: Row) -> WindowInfo:
     )
 
 
-def listing(tx: Tx, start: int, limit: int | None) -> list[WindowInfo]:
+def listing(tx: Tx, start: int, limit: int) -> list[WindowInfo]:
     tx.save()
-    most = 2**62 if limit is None else limit
-    found = tx.run(f"{SELECT} ORDER BY id LIMIT ? OFFSET ?", min(most, 2**62), min(start, 2**62))
+    found = tx.run(f"{SELECT} ORDER BY id LIMIT ? OFFSET ?", limit, start)
     return [info(tx, Row(*values)) for values in found]
 
 
@@ -114,7 +113,7 @@ def send_note(tx: Tx, to: Row, sender: int, text: str) -> bool:
     row = Row(*found[0])
     if row.circle != to.circle or row.id == to.id:
         raise no_neighbour(to.name)
-    items.check_room(tx, to)
+    items.check_room(tx, to, wakes=row.hops < tx.limits.chain)
     return items.pass_on(tx, to, Delivery(text, "note", storable(row.name)), row.hops + 1)
 
 

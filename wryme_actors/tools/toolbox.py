@@ -39,9 +39,16 @@ class Toolbox:
                 built_in = "" if tool in given else ", and one of them is built in"
                 raise ConfigError(f"two tools are named {tool.name!r}{built_in}")
 
-    def check(self, names: Iterable[str]) -> None:
-        for name in names:
-            pick("tool", name, self._all)
+    def names(self, chosen: Iterable[object]) -> list[str]:
+        """Of tools, given by name or as `open_supervisor` takes them. Each must be one of ours."""
+        found = []
+        for one in chosen:
+            if isinstance(one, Iterable) and not isinstance(one, str):
+                found += self.names(one)
+            else:
+                name = one.name if isinstance(one, Tool) else getattr(one, "__name__", str(one))
+                found.append(pick("tool", name, self._all).name)
+        return found
 
     def select(self, names: Collection[str] | None) -> dict[str, Tool]:
         """In a fixed order, with the built-in tools that the chosen ones need."""
