@@ -191,6 +191,16 @@ async def test_after_a_crash_only_a_safe_tool_runs_again(start, fake, kind, cras
     assert sorted(runs) == ["quick", "risky", "safe", "safe"]
 
 
+async def test_a_call_whose_tool_is_gone_after_a_restart_may_still_have_run(start, fake):
+    gate = Gate()
+    fake.script(Call("pay"))
+    async with start(tool(gate.wait, name="pay")) as supervisor:
+        await (await supervisor.window("w")).say("go")
+        await gate.reached.wait()
+    async with start():
+        assert (await fake.request(1)).lines[-1][1].startswith("Outcome unknown")
+
+
 async def test_a_turn_that_keeps_crashing_fails_and_the_window_goes_on(start, fake, crashing):
     fake.script(Stall(), Stall())
     for n in range(2):

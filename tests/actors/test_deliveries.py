@@ -2,9 +2,11 @@
 
 import datetime
 import time
+import zoneinfo
 
 import pytest
 import trio.testing
+import tzlocal
 
 from tests.fixtures import Gate, story, until
 from wryme_actors import Delivered, Delivery, Notice, Refused, Result, TurnEnded, tool
@@ -227,7 +229,7 @@ async def test_timers_survive_a_restart_and_fire_once_for_the_time_that_was_miss
         ({"at": "tomorrow"}, "datetime"),
         ({"cron": "often"}, "not a cron schedule"),
         ({"cron": "0 0 30 2 *"}, "not a cron schedule"),
-        ({"cron": "* * * * *", "zone": "Mars/Olympus"}, "not a time zone"),
+        ({"cron": "* * * * *", "zone": "Mars/Olympus"}, "give a zone"),
         ({"cron": "* * * * *", "after": 1}, "only one"),
     ],
 )
@@ -256,6 +258,7 @@ async def test_the_model_sets_lists_and_cancels_only_its_own_reminders(start, fa
         assert "no reminder" in await remind(action="cancel", id=ours)
         assert "cancelled" in await remind(action="cancel", id=(await window.timers())[-1].id)
         assert "must be like" in await remind(text="tea", at="teatime")
+        assert "has passed: it is now" in await remind(text="tea", at="2020-01-31 09:00")
         await remind(text="stretch", after=0.05)
         assert (await until(events, Delivered)).text == "stretch"
         assert [timer.id for timer in await window.timers()] == [ours]
@@ -345,3 +348,54 @@ async def test_a_turn_cancelled_before_it_began_leaves_deliveries_to_the_next(st
         go.set()
         await window.idle()
     assert fake.requests[-1].lines[-1] == ("result", "[event]\nnews")
+
+
+@pytest.mark.parametrize("verb", ["say", "deliver"])
+async def test_a_queue_full_of_what_wakes_nobody_still_takes_the_input_that_empties_it(
+    start, fake, verb
+):
+    fake.script(Stall())
+    async with start(waiting=2) as supervisor:
+        window = await supervisor.window("w")
+        for _ in range(2):
+            await window.deliver("chatter", wake=False)
+        with pytest.raises(Refused):
+            await window.deliver("a timer empties nothing", after=DAY)
+        await getattr(window, verb)("Well?")
+        await fake.request(0)
+        for _ in range(2):
+            await window.say("more")
+        with pytest.raises(Refused, match=r"Limits\.waiting"):
+            await window.say("too much")
+
+
+async def test_a_schedule_whose_zone_has_gone_spoils_nothing_else(
+    start_here, days_later, monkeypatch
+):
+    async with start_here() as supervisor:
+        window = await supervisor.window("w")
+        await window.deliver("kept", wake=False)
+        await window.deliver("daily", cron="0 9 * * *", zone="Europe/Oslo")
+    days_later(2)
+    monkeypatch.setattr(zoneinfo, "ZoneInfo", {}.__getitem__)
+    async with start_here() as supervisor, supervisor.watch() as events:
+        assert "Europe/Oslo" in (await until(events, Notice)).text
+        window = await supervisor.window("w")
+        await window.idle()
+        assert [entry.text for entry in await deliveries(window)] == ["kept", "daily"]
+        assert len(await window.timers()) == 1
+
+
+async def test_a_machine_whose_zone_has_no_name_is_asked_for_one(start, monkeypatch):
+    monkeypatch.setattr(tzlocal, "get_localzone", lambda: zoneinfo.ZoneInfo("CET-1CEST"))
+    async with start() as supervisor:
+        with pytest.raises(Refused, match="give a zone"):
+            await (await supervisor.window("w")).deliver("daily", cron="0 9 * * *")
+
+
+async def test_a_reply_can_be_acknowledged_before_any_feed_has_read_it(start):
+    async with start() as supervisor:
+        window, feed = await supervisor.window("w"), supervisor.feed("bot")
+        replies = [await window.ask(text) for text in "abc"]
+        await feed.ack(replies[1])
+        assert await feed.unacknowledged() == replies[2:]

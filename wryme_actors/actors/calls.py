@@ -42,14 +42,16 @@ class Calls:
         if not (calls := ledger.transcript.unanswered()):
             return
         unclaimed = await ledger.runtime.writer.insist(ledger.row.id, approvals.unclaimed)
-        again = {}
-        for call, arguments in self._fit(calls).items():
-            if call.id in unclaimed or self._tools[call.name].safe_to_rerun:
-                again[call] = arguments
+        safe = {name for name, tool in self._tools.items() if tool.safe_to_rerun}
+        again = []
+        for call in calls:
+            if call.id in unclaimed or call.name in safe:
+                again.append(call)
             else:
                 self._result(call, UNKNOWN, ok=False)
+        fit = self._fit(again)
         await ledger.save()
-        await self._run(again, unclaimed)
+        await self._run(fit, unclaimed)
 
     def _fit(self, calls: Sequence[Call]) -> dict[Call, dict[str, Any]]:
         """The calls that can run, with their arguments. The others get their results here."""

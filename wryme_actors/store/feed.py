@@ -49,13 +49,17 @@ def read(tx: Tx, name: str, after: int, most: int) -> list[tuple[int, Reply]]:
 
 
 def acknowledge(tx: Tx, name: str, id: int) -> None:
-    if 0 < id < 2**63 and (place := tx.value("SELECT place FROM turns WHERE id = ?", id)):
+    if not 0 < id < 2**63:
+        return
+    # The reply may have come from `ask`, and so have no place yet.
+    _place(tx, tx.value("SELECT count(*) FROM turns WHERE place IS NULL AND id <= ?", id))
+    if place := tx.value("SELECT place FROM turns WHERE id = ?", id):
         tx.run(_ADVANCE, digest(name), place)
 
 
 def _place(tx: Tx, most: int) -> None:
     unplaced = "SELECT id FROM turns WHERE place IS NULL ORDER BY id LIMIT ?"
-    if not tx.run(unplaced, 1):
+    if not (most and tx.run(unplaced, 1)):
         return
     last = tx.value(
         "INSERT INTO feeds VALUES (?, 0)"

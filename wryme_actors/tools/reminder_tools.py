@@ -41,6 +41,7 @@ def reminders(*, zone: str | None = None) -> tuple[Tool, ...]:
             cron: A repeating schedule, like "0 9 * * MON-FRI".
             id: The reminder to cancel.
         """
+        now = datetime.datetime.now(datetime.UTC)
         if action == "set":
             most = context._host.limits.note_chars
             if not 0 < len(text.strip()) <= most or not (after is not None or at or cron):
@@ -48,6 +49,8 @@ def reminders(*, zone: str | None = None) -> tuple[Tool, ...]:
             # Models fill the fields that they do not mean with 0 and "".
             delay = (after or None) if at or cron else after
             when = When.of(delay, _time(at) if at else None, cron or None, zone)
+            if when.at is not None and when.at < now.timestamp():  # models guess today's date
+                raise ToolError(f"Not set. That time has passed: it is now {shown(now)}.")
             timer = Delivery(text, "timer", _SENDER)
             id = await context._on(items.deliver, timer, None, True, when)
         mine = {
@@ -59,7 +62,6 @@ def reminders(*, zone: str | None = None) -> tuple[Tool, ...]:
             if id not in mine or not await context._on(items.cancel_timer, id):
                 raise ToolError(f"There is no reminder {id}.")
             return f"Reminder {id} is cancelled."
-        now = datetime.datetime.now(datetime.UTC)
         lines = [
             f"Reminder {item.id} is set for {shown(item.due or now)}"
             f"{f', then by {item.cron}' if item.cron else ''}: {clip(item.text, 256)}"
