@@ -6,9 +6,10 @@ import itertools
 import pytest
 
 from tests.fixtures import until
-from wryme_actors import Message, Notice, Summary, Usage, tool
+from wryme_actors import Message, Notice, Page, Summary, Usage, tool
 from wryme_actors.store import codec
 from wryme_actors.testing import Call, Fail, Finish
+from wryme_actors.tools import book
 
 OVERFLOW = Fail(400, "This model's maximum context length is small", "context_length_exceeded")
 fetch = tool(lambda size=100: "r" * size, name="fetch")
@@ -75,6 +76,44 @@ async def test_when_the_summariser_is_no_use_the_history_is_trimmed(start, fake,
     assert fake.requests[-1].lines[0][1].endswith("blah")
 
 
+async def test_a_long_turn_keeps_its_question_when_the_summariser_fails(start, fake, kind):
+    def reply(request):
+        return Fail(400) if is_summary(request) else Call("fetch", {"size": 900})
+
+    fake.default = reply
+    async with start(fetch, shop=kind, context=1000, rounds=12) as supervisor:
+        await (await supervisor.window("w")).ask("Count the sheep.")
+    assert any(map(is_summary, fake.requests))
+    role, text = fake.requests[-1].lines[0][:2]
+    assert (role, text.count("Count the sheep.")) == ("user", 1)
+
+
+@pytest.mark.parametrize("context", [300, None])
+async def test_a_summary_too_long_for_a_smaller_model_does_not_end_the_conversation(
+    start, fake, context
+):
+    fake.default = small_shop("fact " * 600, tokens=10_000)
+    async with start(context=10_000) as supervisor:
+        for _ in range(12):
+            await (await supervisor.window("w")).ask("blah " * 800)
+    fake.default = small_shop(tokens=300)
+    async with start(context=context) as supervisor:
+        assert (await (await supervisor.window("w")).ask("Still there?")).text == "ok"
+
+
+async def test_open_pages_too_big_for_the_context_are_clipped_and_spare_the_history(start, fake):
+    fake.script(Call("book", {"action": "open", "topic": "Tea"}))
+    fake.default = lambda request: OVERFLOW if len(request.system) > 3000 else "ok"
+    async with start(book()) as supervisor:
+        window = await supervisor.window("w")
+        await window.book.write(Page("Tea"))
+        await window.ask("Open it.")
+        await window.book.write(Page("Tea", facts=["hot " * 1900]))
+        assert (await window.ask("And now?")).text == "ok"
+    assert "characters cut" in fake.requests[-1].system
+    assert fake.requests[-1].lines[0] == ("user", "Open it.")
+
+
 async def test_compaction_never_drops_what_the_model_has_not_seen(start, fake):
     fake.default = small_shop()
     async with start() as supervisor:
@@ -116,10 +155,10 @@ async def test_a_shop_that_always_overflows_does_not_cause_a_loop(start, fake):
 
 
 async def test_a_turn_stops_at_its_budget(start, fake):
-    fake.default = [Call("fetch"), Finish(input_tokens=30, output_tokens=10)]
+    fake.default = ["Looking.", Call("fetch"), Finish(input_tokens=30, output_tokens=10)]
     async with start(fetch, turn_tokens=100) as supervisor:
         reply = await (await supervisor.window("w")).ask("go")
-    assert (reply.status, reply.usage.total_tokens) == ("incomplete", 120)
+    assert (reply.status, reply.text, reply.usage.total_tokens) == ("incomplete", "Looking.", 120)
     assert "Limits.turn_tokens" in reply.error
 
 

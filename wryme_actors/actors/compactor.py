@@ -2,9 +2,9 @@
 
 from wryme_actors.actors.attempts import Attempts, Question
 from wryme_actors.actors.ledger import Ledger
-from wryme_actors.history import compaction, trim
+from wryme_actors.history import compaction
 from wryme_actors.history.compaction import BYTES_PER_TOKEN, Cut
-from wryme_actors.history.entries import Message, Step, Summary, Usage, Words
+from wryme_actors.history.entries import Message, Step, Summary, Usage
 from wryme_actors.history.text import clip
 from wryme_actors.history.transcript import Transcript
 from wryme_actors.wire.faults import Fault
@@ -29,8 +29,11 @@ async def when_near(ledger: Ledger, attempts: Attempts, preamble: int) -> None:
     if tokens < min(station.context * _FULL, station.context - reply):
         return
     if cut := compaction.older_steps(transcript):
-        share = compaction.size(transcript.entries[: cut.count]) / (preamble + _sent(transcript))
-        if share * tokens >= station.context * _WORTHWHILE:
+        whole = preamble + compaction.sent(transcript)
+        if (
+            compaction.size(transcript.entries[: cut.count]) / whole * tokens
+            >= station.context * _WORTHWHILE
+        ):
             await _compact(ledger, attempts, cut)
 
 
@@ -47,8 +50,7 @@ async def _compact(ledger: Ledger, attempts: Attempts, cut: Cut) -> None:
     transcript, before = ledger.transcript, ledger.transcript.summary
     text, usage = before.text if before else "", Usage()
     if cut.count:
-        written, usage = await _summarise(ledger, attempts, text, cut)
-        text = written or text
+        text, usage = await _summarise(ledger, attempts, text, cut)
     same_turn = before.clip if before and before.turn == ledger.row.turns else None
     ledger.unsaved.append(Summary(text, transcript.start + cut.count, cut.clip or same_turn, usage))
     await ledger.save()
@@ -57,15 +59,18 @@ async def _compact(ledger: Ledger, attempts: Attempts, cut: Cut) -> None:
 async def _summarise(
     ledger: Ledger, attempts: Attempts, before: str, cut: Cut
 ) -> tuple[str, Usage]:
-    limits, context = ledger.runtime.limits, attempts.station.context
-    dropped = ledger.transcript.entries[: cut.count]
+    limits, transcript = ledger.runtime.limits, ledger.transcript
+    dropped = transcript.entries[: cut.count]
     # What was sent may itself have overflowed, so it says little of the context. The shop's count
     # for the last request that it answered says more.
-    counts = (e.usage.input_tokens for e in ledger.transcript.entries if isinstance(e, Step))
-    fits = (context or max(counts, default=0)) * BYTES_PER_TOKEN or _sent(ledger.transcript)
+    counts = (e.usage.input_tokens for e in transcript.entries if isinstance(e, Step))
+    context = attempts.station.context or max(counts, default=0)
+    fits = context * BYTES_PER_TOKEN or compaction.sent(transcript)
     longest = min(limits.summary_chars, fits // 8)
     digest = compaction.digest(dropped, min(limits.summary_input_bytes, fits // 2))
-    asked = "\n\n".join(filter(None, [before and f"Summary so far:\n{before}", digest]))
+    asked = "\n\n".join(
+        filter(None, [before and f"Summary so far:\n{clip(before, fits // 4)}", digest])
+    )
     question = Question(
         transcript=Transcript(0, [Message(f"{asked}\n\nNow write the summary.")]),
         renderer=Renderer(),
@@ -74,16 +79,15 @@ async def _summarise(
         cap=max(16, longest // 2),
     )
     try:
-        answer, _ = await attempts.answer(question)
+        answer, origin = await attempts.answer(question)
     except Fault as fault:
-        ledger.notice(f"older steps are dropped without a summary: {fault}")
-        return "", Usage()
-    text = "\n\n".join(part.text for part in answer.parts if isinstance(part, Words)).strip()
-    if not 0 < len(text.encode()) < len(before.encode()) + compaction.size(dropped):
-        ledger.notice("older steps are dropped without a summary: the model wrote no shorter one")
-        return "", answer.usage
-    return clip(text, longest), answer.usage
-
-
-def _sent(transcript: Transcript) -> int:
-    return compaction.size(trim.compacted(transcript))
+        why, usage = str(fault), Usage()
+    else:
+        text, usage = Step(answer.parts, origin).text.strip(), answer.usage
+        if 0 < len(text.encode()) < len(before.encode()) + compaction.size(dropped):
+            return clip(text, longest), usage
+        why = "the model wrote no shorter one"
+    ledger.notice(f"older steps are dropped without a summary: {why}")
+    # The model must still know what it is working on, and a request must open with a user's line.
+    task = compaction.digest(compaction.question(transcript, cut), longest)
+    return clip(f"{before}\n{task}".strip(), max(len(before), len(task), longest)), usage

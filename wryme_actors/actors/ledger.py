@@ -25,7 +25,11 @@ class Ledger:
     _wasted: Usage = Usage()
 
     def __attrs_post_init__(self) -> None:
-        self._count(self.transcript.of_turn(self.row.turns))
+        self.usage = self._with(self.so_far())
+
+    def so_far(self) -> list[Entry]:
+        """The turn's entries, stored or not."""
+        return [*self.transcript.of_turn(self.row.turns), *self.unsaved]
 
     def publish(self, event: Event) -> None:
         self.runtime.watchers.publish(self.row.id, event)
@@ -51,9 +55,8 @@ class Ledger:
     async def end(self, ending: Ending, *, prodded: bool = False) -> bool:
         """Returns False if the turn must go on, because a message has come that steers it."""
         new = self.unsaved[:]
-        usage = sum((e.usage for e in new if isinstance(e, Step | Summary)), self.usage)
         stored, ended = await self.runtime.writer.insist(
-            self.row.id, turns.end, new, ending, usage, self._wasted, prodded
+            self.row.id, turns.end, new, ending, self._with(new), self._wasted, prodded
         )
         self._wasted = Usage()
         self._saved(stored, new)
@@ -62,7 +65,7 @@ class Ledger:
     def _saved(self, stored: list[Entry], new: list[Entry]) -> None:
         del self.unsaved[: len(new)]
         self.transcript.extend(stored)
-        self._count(stored)
+        self.usage = self._with(stored)
 
-    def _count(self, entries: list[Entry]) -> None:
-        self.usage = sum((e.usage for e in entries if isinstance(e, Step | Summary)), self.usage)
+    def _with(self, entries: list[Entry]) -> Usage:
+        return sum((e.usage for e in entries if isinstance(e, Step | Summary)), self.usage)

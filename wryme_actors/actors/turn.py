@@ -11,10 +11,12 @@ from wryme_actors.actors import compactor
 from wryme_actors.actors.attempts import Attempts, Question
 from wryme_actors.actors.calls import UNKNOWN, Calls
 from wryme_actors.actors.ledger import Ledger
-from wryme_actors.book.pages import preamble
+from wryme_actors.book.pages import contents, preamble
 from wryme_actors.errors import ConfigError
+from wryme_actors.history import compaction
 from wryme_actors.history.entries import Entry, Message, Nudge, Result, Step, Thought
 from wryme_actors.history.events import Retrying, Status
+from wryme_actors.history.text import clip
 from wryme_actors.history.transcript import Transcript
 from wryme_actors.store.turns import Briefing, Ending
 from wryme_actors.tools.toolbox import declare
@@ -57,18 +59,20 @@ async def run(
         for entry in ledger.unsaved
     ]
     _close_calls(ledger, _CANCELLED)
-    said = [*ledger.transcript.of_turn(row.turns), *ledger.unsaved]
-    texts = [e.text for e in said if _is_sent_step(e) and e.text]
-    await ledger.end(Ending(Status.CANCELLED, texts[-1] if texts else ""))
+    await ledger.end(Ending(Status.CANCELLED, _last_words(ledger)))
 
 
 def _is_sent_step(entry: Entry) -> TypeGuard[Step]:
     return isinstance(entry, Step) and entry.outcome != "failed"
 
 
+def _last_words(ledger: Ledger) -> str:
+    return next((e.text for e in reversed(ledger.so_far()) if _is_sent_step(e) and e.text), "")
+
+
 def _close_calls(ledger: Ledger, why: str) -> None:
-    whole = Transcript(0, [*ledger.transcript.of_turn(ledger.row.turns), *ledger.unsaved])
-    ledger.unsaved += [Result(call.id, call.name, why, False) for call in whole.unanswered()]
+    calls = Transcript(0, ledger.so_far()).unanswered()
+    ledger.unsaved += [Result(call.id, call.name, why, False) for call in calls]
 
 
 class _Turn:
@@ -81,8 +85,9 @@ class _Turn:
         self._tools = runtime.toolbox.select(row.tools)
         self._attempts = Attempts(ledger, self._station)
         self._calls = Calls(ledger, self._tools)
+        self._page_chars = runtime.limits.page_chars
 
-        so_far = ledger.transcript.of_turn(row.turns)
+        so_far = ledger.so_far()
         self._rounds = sum(isinstance(entry, Step) and bool(entry.calls) for entry in so_far)
         self._broken_rounds = 0
         self._nudged = any(isinstance(entry, Nudge) for entry in so_far)
@@ -98,7 +103,7 @@ class _Turn:
         ledger, most = self._ledger, self._limits.turn_tokens
         if most is not None and ledger.usage.total_tokens >= most:
             spent = f"the turn has spent its budget of {most} tokens (Limits.turn_tokens)"
-            return await ledger.end(Ending(Status.INCOMPLETE, error=spent))
+            return await ledger.end(Ending(Status.INCOMPLETE, _last_words(ledger), spent))
         briefing = briefing or await ledger.brief()
         if briefing.parked_for:
             await trio.sleep(min(briefing.parked_for, _LONGEST_PARK))
@@ -137,15 +142,15 @@ class _Turn:
 
     async def _ask(self, briefing: Briefing, final: bool) -> tuple[Step, str | None]:
         ledger, transcript = self._ledger, self._ledger.transcript
-        system = preamble(self._station.prompt, briefing.pages, briefing.prod)
         if self._attempts.station.context:
             tools = msgspec.json.encode(declare(self._tools, transcript.has_delivery))
-            await compactor.when_near(ledger, self._attempts, len(system.encode()) + len(tools))
+            system = self._system(briefing).encode()
+            await compactor.when_near(ledger, self._attempts, len(system) + len(tools))
         while True:
             question = Question(
                 transcript=transcript,
                 renderer=self._renderer,
-                system=system,
+                system=self._system(briefing),
                 tools=declare(self._tools, transcript.has_delivery),
                 schema=self._schema,
                 final=final,
@@ -153,7 +158,7 @@ class _Turn:
             try:
                 answer, origin = await self._attempts.answer(question)
             except Fault as fault:
-                if not (fault.overflow and await compactor.on_overflow(ledger, self._attempts)):
+                if not (fault.overflow and await self._make_room(briefing)):
                     raise
                 ledger.publish(Retrying(ledger.row.name, ledger.row.turns, str(fault), 0))
             else:
@@ -165,3 +170,15 @@ class _Turn:
                     answer.response_id,
                 )
                 return step, answer.cut_short
+
+    def _system(self, briefing: Briefing) -> str:
+        return preamble(self._station.prompt, briefing.pages, briefing.prod, self._page_chars)
+
+    async def _make_room(self, briefing: Briefing) -> bool:
+        """Open pages give way first if they outweigh the history, which alone is compacted."""
+        shown = [clip(contents(page), self._page_chars) for page in briefing.pages]
+        heavy = len("".join(shown).encode()) > compaction.sent(self._ledger.transcript)
+        if heavy and (most := compaction.shorter(shown)):
+            self._page_chars = most
+            return True
+        return await compactor.on_overflow(self._ledger, self._attempts)

@@ -8,7 +8,7 @@ import attrs
 
 from wryme_actors.errors import Refused
 from wryme_actors.history.entries import Entry, Message, Step
-from wryme_actors.history.text import storable
+from wryme_actors.history.text import clip, storable
 
 LISTS = ("tags", "people", "facts", "plans", "open")
 PROD = (
@@ -18,16 +18,21 @@ PROD = (
 _LONGEST_TOPIC = 200
 
 
+def _line(text: str) -> str:
+    if not isinstance(text, str):
+        raise Refused(f"a page's topic and lists hold text, not {type(text).__name__}")
+    return " ".join(storable(text).split())
+
+
 def _topic(topic: str) -> str:
-    topic = " ".join(storable(topic).split())
+    topic = _line(topic)
     if not 0 < len(topic) <= _LONGEST_TOPIC:
         raise Refused(f"a page needs a topic, of at most {_LONGEST_TOPIC} characters")
     return topic
 
 
 def _lines(given: Iterable[str]) -> tuple[str, ...]:
-    lines = [given] if isinstance(given, str) else given
-    return tuple(filter(None, (" ".join(storable(line).split()) for line in lines)))
+    return tuple(filter(None, map(_line, [given] if isinstance(given, str) else given)))
 
 
 @attrs.frozen
@@ -56,11 +61,15 @@ def contents(page: Page) -> str:
     return "\n".join(f"{name.title()}: {'; '.join(lines)}" for name, lines in lists(page).items())
 
 
-def preamble(prompt: str | None, pages: Sequence[Page], prod: bool) -> str:
-    """The system prompt. A page shows a time and not an age, so that it stays the same."""
+def preamble(prompt: str | None, pages: Sequence[Page], prod: bool, most: int) -> str:
+    """The system prompt, with `most` characters of each page's lists.
+
+    A page shows a time and not an age, so that it stays the same.
+    """
     shown = [
         f"Open page of your book: {page.topic}\n"
-        f"Last inked: {page.inked.astimezone():%Y-%m-%d %H:%M}\n{contents(page)}".rstrip()
+        f"Last inked: {page.inked.astimezone():%Y-%m-%d %H:%M}\n"
+        f"{clip(contents(page), most)}".rstrip()
         for page in pages
         if page.inked
     ]

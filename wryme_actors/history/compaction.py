@@ -1,6 +1,6 @@
 """When to compact, and where to cut."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import attrs
 
@@ -53,7 +53,7 @@ def tokens(transcript: Transcript, preamble: int) -> int:
             case Step(usage=usage) if usage.input_tokens:
                 since = size(entries[index + 1 :]) // BYTES_PER_TOKEN
                 return usage.total_tokens - usage.reasoning_tokens + since
-    return (preamble + size(compacted(transcript))) // BYTES_PER_TOKEN
+    return (preamble + sent(transcript)) // BYTES_PER_TOKEN
 
 
 def older_steps(transcript: Transcript) -> Cut | None:
@@ -78,13 +78,28 @@ def older_steps(transcript: Transcript) -> Cut | None:
 
 def last_resort(transcript: Transcript, turn: int) -> Cut | None:
     """For when what is unanswered overflows by itself, which must not end the conversation."""
-    sent = compacted(transcript)
-    longest = max((len(entry.text) for entry in sent if clippable(entry, turn)), default=0)
-    if longest > _SHORTEST_CLIP:
-        return Cut(0, max(longest // 4, _SHORTEST_CLIP))
+    if most := shorter(entry.text for entry in compacted(transcript) if clippable(entry, turn)):
+        return Cut(0, most)
     earlier = transcript.entries[: len(transcript.entries) - len(transcript.of_turn(turn))]
     inputs = any(isinstance(entry, Message | Delivery) for entry in transcript.of_turn(turn))
     return Cut(len(earlier), _SHORTEST_CLIP) if inputs and size(earlier) else None
+
+
+def shorter(texts: Iterable[str]) -> int | None:
+    """A length to clip to that leaves less of these, while they are worth clipping."""
+    longest = max(map(len, texts), default=0)
+    return max(longest // 4, _SHORTEST_CLIP) if longest > _SHORTEST_CLIP else None
+
+
+def question(transcript: Transcript, cut: Cut) -> list[Entry]:
+    """The inputs that a cut in the middle of a turn parts from the rest of it."""
+    inputs = [e for e in transcript.entries[: cut.count + 1] if isinstance(e, Message | Delivery)]
+    kept = transcript.entries[cut.count]
+    return [entry for entry in inputs if entry.turn == inputs[-1].turn and entry is not kept]
+
+
+def sent(transcript: Transcript) -> int:
+    return size(compacted(transcript))
 
 
 def digest(entries: Sequence[Entry], most: int) -> str:

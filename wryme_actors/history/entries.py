@@ -174,7 +174,7 @@ class Nudge(_Stamped):
 class Summary(_Stamped):
     """In requests, this stands for every entry before position `start`.
 
-    With `clip`, the inputs between `start` and here are cut to that many characters.
+    With `clip`, it and the inputs between `start` and here are cut to that many characters.
     """
 
     text: str

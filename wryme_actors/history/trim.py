@@ -17,9 +17,9 @@ def compacted(transcript: Transcript) -> list[Entry]:
     summary = transcript.summary
     if summary is None:
         return transcript.entries
-    kept: list[Entry] = [Nudge(_SUMMARY + summary.text)] if summary.text else []
+    kept: list[Entry] = []
     older = True
-    for entry in transcript.entries:
+    for entry in [*([Nudge(_SUMMARY + summary.text)] if summary.text else []), *transcript.entries]:
         older = older and entry is not summary
         if older and isinstance(entry, Step):
             # What a warm shop keeps under this id is the conversation before the summary.
@@ -32,7 +32,7 @@ def compacted(transcript: Transcript) -> list[Entry]:
 
 def clippable(entry: Entry, turn: int) -> bool:
     """A question too long to fit fails its own turn: half of it is never answered silently."""
-    return isinstance(entry, Result | Delivery) or (
+    return isinstance(entry, Result | Delivery | Nudge) or (
         isinstance(entry, Message) and entry.turn < turn
     )
 
