@@ -3,6 +3,7 @@ import trio
 
 from wryme_actors import Delivery, Page, Refused, Result
 from wryme_actors.book.pages import PROD
+from wryme_actors.store.importing import OldBook, OldPage
 from wryme_actors.testing import Call, Fail, Stall
 from wryme_actors.tools import book
 
@@ -121,6 +122,8 @@ async def test_find_takes_any_text_and_any_script(start):
         "Crème BRÛLÉE, Straße": ["creme brulee", "STRASSE"],
         "Привет, Москва": ["москва"],
         "snake_case don't 🎉": ["snake_case", "don't", "🎉"],
+        "tea☕ at 80°C, I❤️it": ["tea", "☕", "80", "❤"],
+        "சென்னையில் மழை": ["சென்னை"],
     }
     odd = [
         '"',
@@ -146,6 +149,33 @@ async def test_find_takes_any_text_and_any_script(start):
                 assert [page.facts for page in await shelf.find(query)] == [(fact,)], query
         for query in odd:
             assert len(await shelf.find(query)) == (0 if query.strip() else 6), query
+
+
+async def test_a_topic_with_no_word_in_it_is_found_by_its_spelling(start):
+    async with start() as supervisor:
+        shelf = (await supervisor.window("w")).book
+        await shelf.write(Page("$$$"))
+        assert [page.topic for page in await shelf.find("$$$")] == ["$$$"]
+
+
+async def test_the_end_of_a_long_text_without_spaces_is_found(start, use):
+    long = "".join(map(chr, range(0x4E00, 0x4E00 + 9000)))
+    async with start(book(), page_chars=10_000, thread_chars=100) as supervisor:
+        window = await supervisor.window("w")
+        await use(window, "deem", f"{long}。ラーメン", topic="Said")
+        await window.book.write(Page("Written", facts=[long, "すし"]))
+        assert [page.topic for page in await window.book.find("ラーメン")] == ["Said"]
+        assert [page.topic for page in await window.book.find("すし")] == ["Written"]
+        assert (await window.book.thread("Said")).count("ラーメン") == 1
+
+
+async def test_a_page_that_an_import_refused_comes_in_once_there_is_room(start):
+    old = OldBook("old", [], [OldPage(Page("Tea", facts=["hot " * 20]), ())])
+    async with start(page_chars=50) as supervisor:
+        with pytest.raises(Refused):
+            await (await supervisor.window("w")).book._take_in(old)
+    async with start() as supervisor:
+        assert await (await supervisor.window("w")).book._take_in(old) == (0, 1)
 
 
 async def test_the_application_keeps_pages_within_their_limits(start, fake, use):

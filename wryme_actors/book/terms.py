@@ -1,6 +1,6 @@
 """Text in any script to search terms, the same for both databases.
 
-A term is only letters, digits, marks and pictographs, so no query can be taken for search syntax.
+A term is letters, digits and marks, or one pictograph, so no query can be taken for search syntax.
 Scripts that put no spaces between words are indexed by single characters and by pairs.
 """
 
@@ -10,12 +10,10 @@ from collections.abc import Iterator
 
 _UNSPACED = re.compile(
     "([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005-\u30ff\u3400-\u9fff\uac00-\ud7af"
-    "\uf900-\ufaff\U0001f300-\U0001faff\U00020000-\U0003ffff]+)"
+    "\uf900-\ufaff\U00020000-\U0003ffff]+)"
 )
 _ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05c7\u064b-\u0652\ufe0f]")
-_KEPT = ("L", "N", "M", "So")
 _LONGEST_TERM = 40
-_MOST_INDEXED = 15_000  # of one span, which keeps it under PostgreSQL's limit for a tsvector
 _MOST_ASKED = 16
 _SHORTEST_STEM = 4
 
@@ -24,14 +22,14 @@ def indexed(text: str) -> list[str]:
     found: dict[str, None] = {}
     for run, unspaced in _runs(text):
         found |= dict.fromkeys([*run, *_pairs(run)] if unspaced else [run[:_LONGEST_TERM]])
-    return list(found)[:_MOST_INDEXED]
+    return list(found)
 
 
 def asked(query: str) -> list[str]:
     """A query's terms. One that ends in `*` also matches longer words, such as its plural."""
     found: dict[str, None] = {}
     for run, unspaced in _runs(query):
-        stem = "*" if len(run) >= _SHORTEST_STEM and run.isalpha() else ""
+        stem = "*" if len(run) >= _SHORTEST_STEM and not any(map(str.isdigit, run)) else ""
         found |= dict.fromkeys(_pairs(run) or [run] if unspaced else [run[:_LONGEST_TERM] + stem])
     return list(found)[:_MOST_ASKED]
 
@@ -39,7 +37,8 @@ def asked(query: str) -> list[str]:
 def _runs(text: str) -> Iterator[tuple[str, bool]]:
     plain = _ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold())
     plain = unicodedata.normalize("NFC", plain)
-    gaps = {ord(c): " " for c in set(plain) if not unicodedata.category(c).startswith(_KEPT)}
+    kinds = ((c, unicodedata.category(c)) for c in set(plain))
+    gaps = {ord(c): f" {c} " if kind == "So" else " " for c, kind in kinds if kind[0] not in "LNM"}
     for index, piece in enumerate(_UNSPACED.split(plain.translate(gaps))):
         yield from ((run, index % 2 == 1) for run in piece.split())
 

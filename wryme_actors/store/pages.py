@@ -20,6 +20,7 @@ from wryme_actors.store.row import Row, digest
 
 _SELECT = "SELECT topic, lists, inked FROM pages"
 _SPAN = 64  # entries, so that reading the end of a thread never loads much more
+_TOKENS = 5_000  # of one span, which keeps it under PostgreSQL's limit for a tsvector
 _HITS = 100  # the newest spans that one term can bring up
 
 
@@ -38,7 +39,7 @@ def write(tx: Tx, row: Row, page: Page) -> int:
     _drop_spans(tx, "page = ? AND win IS NULL", id)
     words = " ".join([page.topic, *(line for lines in lists(page).values() for line in lines)])
     tokens = _tokens(row, "t", terms.indexed(page.topic)) + _tokens(row, "c", terms.indexed(words))
-    tx.database.index(tx.value("INSERT INTO spans (page) VALUES (?) RETURNING id", id), tokens)
+    _add_span(tx, id, tokens)
     return id
 
 
@@ -48,9 +49,8 @@ def file(tx: Tx, row: Row, page: int, start: int, stop: int) -> None:
         last = min(first + _SPAN, stop)
         said = [row_text(codec.decode(body)) for body in entries.bodies(tx, row.id, first, last)]
         if any(said):
-            sql = "INSERT INTO spans (page, win, start, stop) VALUES (?, ?, ?, ?) RETURNING id"
-            span = tx.value(sql, page, row.id, first, last)
-            tx.database.index(span, _tokens(row, "c", terms.indexed(" ".join(said))))
+            tokens = _tokens(row, "c", terms.indexed(" ".join(said)))
+            _add_span(tx, page, tokens, row.id, first, last)
 
 
 def deem(tx: Tx, row: Row, topic: str, changes: dict[str, list[str]]) -> int:
@@ -68,17 +68,16 @@ def get(tx: Tx, row: Row, topic: str) -> Page | None:
     return _page(*found[0]) if found else None
 
 
-def listing(tx: Tx, row: Row) -> list[Page]:
-    sql = f"{_SELECT} WHERE circle = ? ORDER BY inked DESC, id DESC"
-    return [_page(*found) for found in tx.run(sql, row.circle)]
+def listing(tx: Tx, row: Row, most: int = 2**62) -> list[Page]:
+    sql = f"{_SELECT} WHERE circle = ? ORDER BY inked DESC, id DESC LIMIT ?"
+    return [_page(*found) for found in tx.run(sql, row.circle, most)]
 
 
 def find(tx: Tx, row: Row, query: str, most: int) -> list[Page]:
     """The best pages: by topic, then by contents, then the most recently inked."""
-    if not (asked := terms.asked(query)):
-        sql = f"{_SELECT} WHERE circle = ? ORDER BY inked DESC, id DESC LIMIT ?"
-        newest = [] if query.strip() else tx.run(sql, row.circle, most)
-        return [_page(*found) for found in newest]
+    if not query.strip():
+        return listing(tx, row, most)
+    asked = terms.asked(query)
     inked: dict[int, float] = {}
 
     def hits(field: str, wanted: list[str]) -> dict[int, float]:
@@ -97,15 +96,13 @@ def find(tx: Tx, row: Row, query: str, most: int) -> list[Page]:
     def some(field: str) -> Counter[int]:
         weights = Counter[int]()
         for found in (hits(field, [term]) for term in asked):
-            weights.update(
-                dict.fromkeys(found, _HITS // max(1, len(found)))
-            )  # rare terms tell more
+            weights.update({id: _HITS // len(found) for id in found})  # rare terms tell more
         return weights
 
     sql = "SELECT id, inked FROM pages WHERE circle = ? AND digest = ?"
     exact = dict(tx.run(sql, row.circle, digest(folded(query.strip()[:200]))))
     inked.update(exact)
-    tiers = [exact, hits("t", asked), hits("c", asked)]
+    tiers = [exact, hits("t", asked), hits("c", asked)] if asked else [exact]
     loose = [some("t"), some("c")] if len(inked) < most and len(asked) > 1 else []
     best = sorted(
         inked,
@@ -172,6 +169,16 @@ def _delete(tx: Tx, page: int) -> None:
     _drop_spans(tx, "page = ?", page)
     tx.run("DELETE FROM open_pages WHERE page = ?", page)
     tx.run("DELETE FROM pages WHERE id = ?", page)
+
+
+def _add_span(
+    tx: Tx, page: int, tokens: list[str], win: int | None = None, start: int = 0, stop: int = 0
+) -> None:
+    """Tokens that one row of the index cannot hold go in further spans, which are empty."""
+    sql = "INSERT INTO spans (page, win, start, stop) VALUES (?, ?, ?, ?) RETURNING id"
+    for at in range(0, len(tokens) or 1, _TOKENS):
+        span = tx.value(sql, page, win, stop if at else start, stop)
+        tx.database.index(span, tokens[at : at + _TOKENS])
 
 
 def _drop_spans(tx: Tx, condition: str, value: int) -> None:
