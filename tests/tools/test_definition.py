@@ -54,6 +54,10 @@ def unresolved(x: "Missing"): ...  # noqa: F821
 def opaque(x: functools.partial): ...
 
 
+async def streaming():
+    yield "never run"
+
+
 @pytest.mark.parametrize(
     ("function", "options", "cause"),
     [
@@ -62,6 +66,10 @@ def opaque(x: functools.partial): ...
         (lambda: 1, {"name": "t", "timeout": 0}, "above 0"),
         (lambda: 1, {"name": "t", "approval": True}, "needs_approval"),
         (lambda: 1, {"name": "t", "schema": {"type": 3}}, "schema is not valid"),
+        (lambda: 1, {"name": "t", "timeout": "60"}, "above 0"),
+        (streaming, {}, "cannot yield"),
+        (lambda: (yield), {"name": "t"}, "cannot yield"),
+        (lambda self: 1, {"name": "t"}, "bound method"),
         (unresolved, {}, "Missing"),
         (opaque, {}, "JSON Schema"),
     ],

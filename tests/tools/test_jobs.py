@@ -10,7 +10,7 @@ import pytest
 import trio
 
 from tests.fixtures import Gate, until
-from wryme_actors import ApprovalNeeded, Delivered, Delivery, Notice, Result, tool
+from wryme_actors import ApprovalNeeded, ConfigError, Delivered, Delivery, Notice, Result, tool
 from wryme_actors.testing import Call, Stall
 from wryme_actors.tools import processes, shell
 
@@ -86,6 +86,30 @@ async def test_a_command_never_sees_the_shops_keys(start, use, monkeypatch):
     async with start(shell(), shop={"key": "sk-0123456789"}) as supervisor:
         result = await use(await supervisor.window("w"), "shell", command='echo "$A$B$C" | rev')
     assert result.text.strip() == "harmless"[::-1]
+
+
+async def test_a_placeholder_key_that_names_a_folder_does_not_cost_the_path(
+    start, use, monkeypatch
+):
+    monkeypatch.setenv("PATH", f"{os.environ['PATH']}:/opt/lm-studio/bin")
+    async with start(shell(), shop={"key": "lm-studio"}) as supervisor:
+        result = await use(await supervisor.window("w"), "shell", command='echo "$PATH"')
+    assert ":/opt/" in result.text
+
+
+@pytest.mark.parametrize(
+    "settings", [{"timeout": -1}, {"timeout": "60"}, {"background_after": None}]
+)
+def test_a_bad_time_for_the_shell_is_refused_before_it_can_crash_the_jobs(settings):
+    with pytest.raises(ConfigError, match="number of seconds"):
+        shell(**settings)
+
+
+async def test_a_window_can_be_given_a_tool_set_as_the_supervisor_is(start, fake):
+    commands = shell()
+    async with start(commands, tool(lambda: 1, name="other")) as supervisor:
+        await (await supervisor.window("w", tools=[commands])).ask("hi")
+    assert fake.requests[0].tools == ["shell", "job", "inbox"]
 
 
 async def test_a_command_past_its_timeout_is_ended_with_its_output_so_far(start, use):

@@ -41,7 +41,7 @@ class Options(TypedDict, total=False):
     name: str
     description: str
     schema: Mapping[str, Any]  # instead of the type hints; the arguments then stay plain JSON
-    timeout: float
+    timeout: float | None
     safe_to_rerun: bool
     needs_approval: bool
     background: bool
@@ -63,8 +63,9 @@ def tool(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
     name = options.pop("name", getattr(function, "__name__", ""))
     if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name):
         raise ConfigError(f"a tool's name is 1 to 64 of A-Z, a-z, 0-9, _ and -, not {name!r}")
-    if not options.get("timeout", 1) > 0:
-        raise ConfigError(f"tool {name}: timeout must be a number of seconds above 0")
+    check_timeout(name, options.get("timeout"))
+    if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+        raise ConfigError(f"tool {name}: a tool returns its result, and cannot yield")
     doc = docstring_parser.parse(inspect.getdoc(function) or "")
     notes = {note.arg_name: note.description for note in doc.params if note.description}
     schema = options.pop("schema", None)
@@ -81,6 +82,11 @@ def tool(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
         starts_jobs=options.get("background", False),
         **options,
     )
+
+
+def check_timeout(name: str, timeout: object) -> None:
+    if not (timeout is None or (isinstance(timeout, int | float) and timeout > 0)):
+        raise ConfigError(f"tool {name}: timeout must be a number of seconds above 0")
 
 
 async def invoke(tool: Tool, arguments: dict[str, Any], context: ToolContext) -> str:

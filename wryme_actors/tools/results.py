@@ -40,10 +40,15 @@ def timed_out(timeout: float) -> str:
 
 
 def presentable(host: Host, text: str) -> str:
+    text = without_keys(host, text)
+    return storable(clip(text, host.limits.result_chars)) if text.strip() else "(no output)"
+
+
+def without_keys(host: Host, text: str) -> str:
     for secret in host.roster.secrets:
         if len(secret) >= _SHORTEST_KEY:
             text = text.replace(secret, "[key]")
-    return storable(clip(text, host.limits.result_chars)) if text.strip() else "(no output)"
+    return text
 
 
 def _raise_only_cancellation(error: BaseException) -> None:

@@ -56,6 +56,8 @@ def from_signature(function: Callable[..., Any], notes: Mapping[str, str]) -> tu
     for name, parameter in inspect.signature(function).parameters.items():
         if types[name] is ToolContext:
             continue
+        if name == "self":
+            raise ConfigError("make a tool of a bound method, as in tool(instance.method)")
         if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
             raise ConfigError(f"a tool takes named parameters, and {parameter} is not one")
         default = msgspec.NODEFAULT if parameter.default is parameter.empty else parameter.default

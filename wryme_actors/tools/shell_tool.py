@@ -11,7 +11,8 @@ import trio
 from wryme_actors.errors import ConfigError, ToolError
 from wryme_actors.tools import processes
 from wryme_actors.tools.context import ToolContext, Work
-from wryme_actors.tools.definition import Tool, tool
+from wryme_actors.tools.definition import Tool, check_timeout, tool
+from wryme_actors.tools.results import without_keys
 
 _DRAIN = 0.2  # seconds; a process that got away may hold the pipe open for ever
 # A wrapper that outlives the command, so that its group keeps a marked member whatever the command
@@ -34,7 +35,8 @@ def shell(
     `timeout`, or else at `Limits.job_timeout`. `env` is added to its environment, and
     `memory_bytes` caps the data of each of its processes.
     """
-    if not background_after >= 0:
+    check_timeout("shell", timeout)
+    if not (isinstance(background_after, int | float) and background_after >= 0):
         raise ConfigError("background_after must be a number of seconds, 0 or more")
 
     async def shell(context: ToolContext, command: str) -> str:
@@ -44,11 +46,12 @@ def shell(
         leaves running is ended with it, so do not use & or nohup.
         """
         host, output = context._host, _Output(context._host.limits.result_chars)
-        keys = host.roster.secrets
+        # A placeholder key such as "lm-studio" is also the name of a folder on the PATH.
         environment = {
             name: value
             for name, value in os.environ.items()
-            if not any(key == value.strip() or (len(key) >= 8 and key in value) for key in keys)
+            if name == "PATH"
+            or (value.strip() not in host.roster.secrets and value == without_keys(host, value))
         }
         environment |= {**(env or {}), processes.VARIABLE: f"{host.jobs.mark} {context.call_id}"}
         memory = str(memory_bytes // 1024) if memory_bytes else ""
