@@ -229,7 +229,7 @@ async def test_timers_survive_a_restart_and_fire_once_for_the_time_that_was_miss
         ({"at": "tomorrow"}, "datetime"),
         ({"cron": "often"}, "not a cron schedule"),
         ({"cron": "0 0 30 2 *"}, "not a cron schedule"),
-        ({"cron": "* * * * *", "zone": "Mars/Olympus"}, "give a zone"),
+        ({"cron": "* * * * *", "zone": "Mars/Olympus"}, "not a time zone"),
         ({"cron": "* * * * *", "after": 1}, "only one"),
     ],
 )

@@ -69,7 +69,5 @@ class When:
         try:
             return tzlocal.get_localzone() if self.zone is None else zoneinfo.ZoneInfo(self.zone)
         except (KeyError, TypeError, ValueError, OSError):
-            which = "of this machine" if self.zone is None else repr(self.zone)
-            raise Refused(
-                f"the time zone {which} is unknown; give a zone like 'Europe/Oslo'"
-            ) from None
+            which = "this machine's setting" if self.zone is None else repr(self.zone)
+            raise Refused(f"{which} is not a time zone; give a zone like 'Europe/Oslo'") from None
