@@ -124,6 +124,13 @@ async def test_a_retry_is_marked_between_the_attempts(start, fake):
     assert "trying again" in (screen.done + screen.frame.live).partition("wrong")[2]
 
 
+@pytest.mark.parametrize("wrap", ["{}", "> - **{}**", "| a |\n|---|\n| {} |", "![{}](b)"])
+def test_a_link_whose_address_decodes_to_an_escape_code_shows_it_as_a_symbol(wrap):
+    view = View()
+    view.show(Text("", 1, wrap.format("<http://a/%1b]2;taken%07%c2%9b>")))
+    assert not {"\x1b", "\x9b"} & set(view.frame().live)
+
+
 REPLY = (
     "# Plan\nSome *words*, <b>.\n\n1. one\n\n2. two\n\n```py\na = 1\n\nb = 2\n```\n"
     "| x | y |\n|---|---|\n| 1 | 2 |\n\nTitle\n===\n[a]: b\n\n&#27;[2J [c](d)"

@@ -13,6 +13,8 @@ from wryme_actors.testing import Call, Say, Stall, Think
 
 pytestmark = pytest.mark.real
 
+WRYME = [sys.executable, "-m", "wryme_actors"]
+
 
 class Tmux:
     def __init__(self, socket, folder):
@@ -24,7 +26,7 @@ class Tmux:
         return done.stdout.decode()
 
     async def chat(self, *arguments, name="one"):
-        wryme = shlex.join([sys.executable, "-m", "wryme_actors", *map(str, arguments)])
+        wryme = shlex.join([*WRYME, *map(str, arguments)])
         script = f'{wryme}; echo "status $? $(stty -a | grep -o -- -*icanon)"; cat'
         await self("new", "-d", "-s", name, "-x", "80", "-y", "24", "sh", "-c", script)
         await self.shows("Ctrl-D leaves", name)
@@ -88,6 +90,29 @@ async def test_ctrl_c_cancels_the_turn_and_the_chat_goes_on(tmux, fake):
     assert fake.requests[1].lines == [("user", "go"), ("assistant", "so far"), ("user", "go")]
 
 
+async def test_ctrl_z_suspends_the_chat_and_fg_brings_it_back(tmux, fake):
+    await tmux("new", "-d", "-s", "one", "bash", "--norc")
+    await tmux.enter(shlex.join(WRYME))
+    await tmux.shows("main>")
+    await tmux("send", "half a thou", "C-z")
+    await tmux.shows("Stopped")
+    await tmux.enter("echo back; fg")
+    await tmux.shows("\nback\n")
+    await tmux.enter("ght")
+    await tmux.shows("\nok")
+    assert fake.requests[0].lines == [("user", "half a thought")]
+
+
+async def test_the_terminal_is_asked_nothing_whose_late_answer_would_be_typed(tmux, tmp_path):
+    await tmux.chat()
+    await tmux("pipe-pane", f"cat > {tmp_path}/sent")
+    await tmux.enter("hello")
+    await tmux.shows("\nok")
+    await tmux("send", "C-d")
+    await tmux.shows("status 0")
+    assert b"\x1b[6n" not in (tmp_path / "sent").read_bytes()
+
+
 async def test_a_command_runs_only_once_it_is_approved(tmux, fake, tmp_path):
     fake.script(Call("shell", {"command": "touch no"}), Call("shell", {"command": "touch yes"}))
     await tmux.chat()
@@ -103,7 +128,7 @@ async def test_a_command_runs_only_once_it_is_approved(tmux, fake, tmp_path):
 
 
 async def test_escape_codes_from_a_model_or_a_tool_do_not_reach_the_terminal(tmux, fake):
-    title = "\x1b]2;taken\x07"
+    title = "\x1b]2;taken\x07 <http://a/%1b]2;taken%1b%5c>"
     command = r"printf '\033]2;taken\007from the tool'"
     fake.script([Think(title), title, Call("shell", {"command": command})], "\x1b[2Jdone")
     await tmux.chat("--yes")

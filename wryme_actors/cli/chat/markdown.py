@@ -1,7 +1,10 @@
 """Markdown that is still arriving."""
 
 from markdown_it import MarkdownIt
+from markdown_it.token import Token
 from rich.markdown import Markdown
+
+from wryme_actors.cli.output import safe
 
 # rich would drop what looks like HTML or a link definition, and so the <T> of a List<T>.
 _PARSER = (
@@ -15,7 +18,15 @@ def markdown(text: str) -> Markdown:
     """Links are spelled out, since a terminal's own links are escape codes with hidden targets."""
     made = Markdown("", code_theme="ansi_dark", hyperlinks=False)
     made.parsed = _PARSER.parse(text)
+    _make_safe(made.parsed)
     return made
+
+
+def _make_safe(tokens: list[Token]) -> None:
+    """Parsing decodes, so safe text may not stay so: <http://a/%1b> holds an escape."""
+    for token in tokens:
+        token.content = safe(token.content)
+        _make_safe(token.children or [])
 
 
 def settle(text: str) -> tuple[str, str]:

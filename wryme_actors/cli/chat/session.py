@@ -26,8 +26,9 @@ _HELP = """\
 /window NAME    turn to a window, or make it; with no name, list them
 /station NAME   give this window another station; with no name, list them
 /retry          ask again after a failed turn
-/quit           leave, as Ctrl-D does; an unfinished turn goes on at the next start
-Ctrl-C cancels the turn. Alt-Enter starts a new line. Begin with a space to send a /word."""
+/quit           leave; an unfinished turn goes on at the next start
+Ctrl-C cancels the turn. Alt-Enter starts a new line.
+Begin with a space to send a /word."""
 _COMMAND = re.compile(r"/([A-Za-z]+)(?:\s+(.*))?", re.DOTALL)
 _RECAP = 12  # entries shown on turning to a window
 _FRAME = 0.04  # seconds between frames, at the least

@@ -7,7 +7,9 @@ side ever waits for the other.
 import asyncio
 import contextlib
 import math
+import os
 import signal
+import sys
 from collections.abc import AsyncIterator, Callable
 
 import attrs
@@ -96,16 +98,18 @@ class _Editor:
         self._frame = Frame()
 
     async def run(self, frames: "asyncio.Queue[Frame | None]") -> None:
+        # Where the cursor is must not be asked: each print would wait for the answer, or echo it.
+        output = Vt100_Output.from_pty(sys.stdout, os.environ.get("TERM"))
+        output.enable_cpr = False
         session = PromptSession[None](
             lambda: ANSI(self._frame.live),
             history=self._history,
             key_bindings=self._keys(),
             erase_when_done=True,
+            output=output,
         )
         session.default_buffer.accept_handler = self._accept
         app = session.app
-        if isinstance(app.output, Vt100_Output):
-            app.output.enable_cpr = False  # or each print waits for the terminal to answer
 
         async def paint() -> None:
             while frame := await frames.get():
@@ -137,6 +141,11 @@ class _Editor:
                 event.current_buffer.reset()
             else:
                 self._post(Interrupt())
+
+        @keys.add("c-z")
+        async def suspend(event: KeyPressEvent) -> None:
+            async with in_terminal():  # only from the main thread does it stop before it returns
+                trio.from_thread.run_sync(os.killpg, 0, signal.SIGTSTP)
 
         @keys.add("escape", "enter")
         def new_line(event: KeyPressEvent) -> None:
