@@ -23,7 +23,7 @@ SEARCH = {
     "action": {"type": "search", "query": "tea"},
 }
 PARTS = (
-    Thought("brain", "heart", {"id": "rs_1", "encrypted_content": "sealed"}),
+    Thought("brain", "heart", {"id": "rs_1", "summary": [], "encrypted_content": "sealed"}),
     Hosted("hosted001", "web_search", "{}", "none", False, (SEARCH,)),
     Words("Looking.", {"phase": "commentary"}),
     Call("call00001", "look", '{"cut', False, "call_1", {"extra_content": {"n": 1}}),
