@@ -72,6 +72,10 @@ async def test_a_store_in_use_can_be_looked_into_and_backed_up(quick, start, fak
         ("doctor --protocol grpc", 1, "one of responses, chat-completions"),
         ("serve --app tools", 1, "module:name"),
         ("serve --app json:nothing", 1, "no attribute 'nothing'"),
+        ("windows --store ~typo.db", 2, "no user's home"),
+        ("init --config ~typo/wryme", 2, "no user's home"),
+        ("backup ~typo.db", 2, "no user's home"),
+        ("store copy ~typo.db postgresql://", 2, "no user's home"),
         ("histroy", 2, "history"),
         ("-p show history", 2, "quotes"),
         ("chat", 2, "needs a terminal"),
@@ -116,6 +120,32 @@ async def test_the_doctor_passes_good_files_and_spends_no_tokens(quick, config, 
     ran = await quick("doctor")
     assert (ran.status, ran.err, fake.requests) == (0, "", [])
     assert "station 'pirate' uses scripted at shop 'fake'" in ran.out
+
+
+async def test_the_doctor_starts_each_mcp_server(quick, config, pytestconfig):
+    good = [sys.executable, str(pytestconfig.rootpath / "tests/tools/mcp_server.py")]
+    (config / "mcp.toml").write_text(
+        '[[server]]\nname = "bad"\ncommand = "no-such-program"\n'
+        f'[[server]]\nname = "good"\ncommand = {json.dumps(good)}\n'
+    )
+    ran = await quick("doctor")
+    assert ran.status == 1
+    assert "FIX  MCP server 'bad': [Errno 2] No such file" in ran.out
+    assert "ok   MCP server 'good' answers; tools offered: " in ran.out
+
+
+async def test_a_store_in_use_is_refused_with_the_way_to_share_it(wryme, start, store):
+    async with start():
+        ran = await wryme("--store", store, "--window", "w", "-p", "hi")
+    assert ran.status == 1
+    assert "in use" in ran.err and "wryme serve" in ran.err
+
+
+async def test_text_that_the_locale_lacks_is_replaced(wryme, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "latin-1")
+    ran = await wryme("-p", "a 猫")
+    assert (ran.status, ran.err) == (0, "")
+    assert '"a ?"' in ran.out
 
 
 async def test_the_doctor_names_a_misspelt_model_and_a_station_that_is_gone(

@@ -117,7 +117,10 @@ def test_the_files_read_the_same_with(load, spelling):
         ({"http://": ""}, "url must be an address such as"),
         ({"url =": "address ="}, "url is missing"),
         ({"[[shop]]": "[shop]"}, "in double brackets"),
-        ({'"warm"': "warm"}, "shops.toml: .*line 7"),
+        ({'"warm"': "warm"}, "shops.toml: .*line 7.*plain quotes"),
+        ({'"50%"': "50%"}, "stations.toml: .*line 11.*plain quotes"),
+        ({"window =": "window\N{NO-BREAK SPACE}="}, "line 7.*plain quotes and spaces"),
+        ({'"local"': '""'}, "name must be one or more printable characters"),
     ],
 )
 def test_a_mistake_is_reported_with_its_file_its_key_and_what_is_allowed(load, changes, said):
@@ -130,6 +133,8 @@ def test_a_file_in_another_encoding_or_a_missing_folder_is_named_as_the_cause(lo
         load(SHOPS.encode("utf-16"))
     with pytest.raises(ConfigError, match="not a folder"):
         load_config(tmp_path / "absent")
+    with pytest.raises(ConfigError, match="not a folder"):
+        load_config("~typo/wryme")
 
 
 def test_an_unknown_key_is_a_warning_with_the_nearest_known_one(load):

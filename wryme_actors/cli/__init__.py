@@ -1,5 +1,6 @@
 """The `wryme` command: a thin layer over the public API."""
 
+import io
 import sys
 from typing import NoReturn
 
@@ -51,6 +52,8 @@ for command in (
 
 
 def main() -> NoReturn:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a model writes what a locale may lack
     try:
         sys.exit(wryme.main(prog_name="wryme", standalone_mode=False))
     except click.Abort:

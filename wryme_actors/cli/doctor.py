@@ -1,4 +1,4 @@
-"""`wryme doctor`: what is wrong with the files, the shops and the store. It spends no tokens."""
+"""`wryme doctor`: what is wrong with the files, the servers and the store. It spends no tokens."""
 
 import contextlib
 import difflib
@@ -40,14 +40,18 @@ class _Report:
 @options.places
 @in_trio
 async def doctor(given: Options) -> None:
-    """Check the files, reach each shop, and say what to fix."""
+    """Check the files, reach each shop and MCP server, and say what to fix."""
     config = given.load()
     report = _Report(config)
     for name in ("shops.toml", "stations.toml"):
         path = given.folder / name
         report.ok(f"{path} is read" if path.exists() else f"no {path}; wryme init writes one")
     for server in servers(given):
-        report.ok(f"mcp.toml describes the server {server.name!r}, which was not started")
+        try:
+            async with server as tools:
+                report.ok(f"MCP server {server.name!r} answers; tools offered: {len(tools)}")
+        except ConfigError as error:
+            report.fix(str(error))
 
     listed: dict[str, list[str]] = {}
     async with trio.open_nursery() as nursery:

@@ -3,7 +3,6 @@
 import datetime
 import json
 from collections.abc import Iterator
-from pathlib import Path
 
 import attrs
 import click
@@ -156,10 +155,10 @@ async def usage(given: Options, name: str | None, day: datetime.datetime | None)
 
 
 @click.command()
-@click.argument("target", type=click.Path(path_type=Path))
+@click.argument("target", type=options.place)
 @options.places
 @in_trio
-async def backup(given: Options, target: Path) -> None:
+async def backup(given: Options, target: str) -> None:
     """Copy a SQLite store to a new file, also while it is in use."""
     async with reading(given) as supervisor:
         await supervisor.backup(target)
@@ -172,7 +171,7 @@ def store() -> None:
 
 
 @store.command()
-@click.argument("source")
+@click.argument("source", type=options.place)
 @click.argument("target")
 def copy(source: str, target: str) -> None:
     """Copy a stopped SQLite store into an empty PostgreSQL one."""

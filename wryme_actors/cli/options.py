@@ -11,7 +11,7 @@ import platformdirs
 
 from wryme_actors import Config, Shop, Station, load_config
 from wryme_actors.cli.output import warn
-from wryme_actors.config.files import default_folder
+from wryme_actors.config.files import config_folder
 
 APPLICATION = "wryme-actors"
 CIRCLE = "chat"  # of every window that the command makes
@@ -36,11 +36,11 @@ class Options:
 
     @property
     def folder(self) -> Path:
-        return default_folder() if self.config is None else Path(self.config).expanduser()
+        return config_folder(self.config)
 
     @property
     def store_is_missing(self) -> bool:
-        return "://" not in self.store and not Path(self.store).expanduser().exists()
+        return "://" not in self.store and not Path(self.store).exists()
 
     @property
     def overrides(self) -> list[str]:
@@ -69,15 +69,25 @@ class Options:
         return station if self.system is None else attrs.evolve(station, prompt=self.system)
 
 
+def place(text: str) -> str:
+    """The type of a path or a store's URL. A shell leaves the ~ of --store=~/a.db to us."""
+    found = os.path.expanduser(text)  # noqa: PTH111, since a Path would respell a URL
+    if found.startswith("~"):
+        raise ValueError(f"{text} is in no user's home; for yours, begin with ~/")
+    return found
+
+
 def _keep(context: click.Context, option: click.Parameter, value: object) -> None:
     if value not in (None, False):
         setattr(context.ensure_object(Options), str(option.name), value)
 
 
-def _shared(*described: tuple[str, str, str]) -> Decorator:
+def _shared(*described: tuple[str, str, str], type: Callable[[str], str] = str) -> Decorator:
     def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
         for flag, metavar, help in reversed(described):
-            add = click.option(flag, metavar=metavar, help=help, expose_value=False, callback=_keep)
+            add = click.option(
+                flag, type=type, metavar=metavar, help=help, expose_value=False, callback=_keep
+            )
             command = add(command)
         return command
 
@@ -89,6 +99,7 @@ def places(command: Callable[..., Any]) -> Callable[..., Any]:
     return _shared(
         ("--config", "DIR", "The folder of shops.toml and stations.toml."),
         ("--store", "PATH", "A SQLite file or a postgresql:// URL."),
+        type=place,
     )(click.make_pass_decorator(Options, ensure=True)(command))
 
 

@@ -86,10 +86,19 @@ async def reach(
                 yield cast(Supervisor, remote)  # it has all the methods that the commands use
                 return
     config = given.load()
-    async with open_supervisor(
-        store=given.store, shops=config.shops, stations=config.stations, tools=tools(), only=only
-    ) as supervisor:
-        yield supervisor
+    try:
+        async with open_supervisor(
+            store=given.store,
+            shops=config.shops,
+            stations=config.stations,
+            tools=tools(),
+            only=only,
+        ) as supervisor:
+            yield supervisor
+    except StoreError as error:
+        if "is in use" in str(error):
+            raise StoreError(f"{error}. With wryme serve, terminals can share a store") from None
+        raise
 
 
 def reading(given: Options) -> AbstractAsyncContextManager[Supervisor]:

@@ -24,8 +24,12 @@ class Config:
     warnings: tuple[str, ...] = ()
 
 
-def default_folder(environ: Mapping[str, str] = os.environ) -> Path:
-    """Where wryme keeps its files, which is the same on every platform."""
+def config_folder(
+    given: str | os.PathLike[str] | None = None, environ: Mapping[str, str] = os.environ
+) -> Path:
+    """The given folder, or where wryme keeps its files, which is the same on every platform."""
+    if given is not None:
+        return Path(os.path.expanduser(given))  # noqa: PTH111, since a Path raises for ~typo
     return Path(environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "wryme")
 
 
@@ -33,7 +37,7 @@ def load_config(
     folder: str | os.PathLike[str] | None = None, *, environ: Mapping[str, str] = os.environ
 ) -> Config:
     """Read a folder's files. With no shop, the demo shop stands in; with no station, a default."""
-    home = default_folder(environ) if folder is None else Path(folder).expanduser()
+    home = config_folder(folder, environ)
     if folder is not None and not home.is_dir():
         raise ConfigError(f"{home} is not a folder; it should hold shops.toml and stations.toml")
     warnings: list[str] = []
@@ -61,7 +65,10 @@ def read_tables(path: Path, kind: str, warnings: list[str]) -> Iterator[tuple[st
     except UnicodeDecodeError:
         raise ConfigError(f"{path}: this is not UTF-8 text; save it as UTF-8") from None
     except (OSError, tomllib.TOMLDecodeError) as error:
-        raise ConfigError(f"{path}: {error}") from None
+        # The line itself is not shown, since it may hold a key.
+        mistyped = str(error).startswith(("Invalid", "Expected"))
+        hint = '; write key = "value", with plain quotes and spaces' if mistyped else ""
+        raise ConfigError(f"{path}: {error}{hint}") from None
     tables = known_keys(str(path), document, [kind], warnings).get(kind, [])
     if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
         raise ConfigError(f"{path}: start each {kind} with [[{kind}]], in double brackets")

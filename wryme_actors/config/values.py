@@ -38,7 +38,7 @@ def word(value: object) -> str:
 
 def name(value: object) -> str:
     if not word(value) or not word(value).isprintable():
-        raise ValueError("a name")
+        raise ValueError("one or more printable characters")
     return word(value)
 
 

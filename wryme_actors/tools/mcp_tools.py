@@ -8,14 +8,13 @@ import re
 import shlex
 from collections.abc import Mapping
 from contextlib import AsyncExitStack
-from pathlib import Path
 from typing import Any
 
 import attrs
 import trio
 
 from wryme_actors.config import extras, values
-from wryme_actors.config.files import default_folder, known_keys, read_tables
+from wryme_actors.config.files import config_folder, known_keys, read_tables
 from wryme_actors.config.shop import read_headers
 from wryme_actors.config.values import checked
 from wryme_actors.errors import ConfigError
@@ -125,10 +124,9 @@ class mcp:
 
 def load_servers(folder: str | os.PathLike[str] | None, warnings: list[str]) -> list[mcp]:
     """The `[[server]]` tables of the folder's `mcp.toml`. Nothing is started yet."""
-    home = default_folder() if folder is None else Path(folder).expanduser()
     keys = [field.name for field in attrs.fields(mcp) if field.init]
     servers: dict[str, mcp] = {}
-    for where, table in read_tables(home / "mcp.toml", "server", warnings):
+    for where, table in read_tables(config_folder(folder) / "mcp.toml", "server", warnings):
         settings = known_keys(where, table, keys, warnings)
         for key in ("env", "headers"):
             if isinstance(given := settings.get(key), dict):
