@@ -67,6 +67,16 @@ async def test_windows_share_a_circle_and_each_shows_its_own_history(start, fake
     assert screen.done.count("main> hello") == 2
 
 
+async def test_a_half_streamed_reply_stays_above_the_next_windows_heading(start, fake):
+    fake.script(["so far", Stall()])
+    async with start() as supervisor, chat(supervisor) as screen:
+        screen.enter("go")
+        await screen.shows("so far")
+        screen.enter("/window other")
+        await screen.shows("other> ")
+    assert screen.done.index("so far") < screen.done.index("window other")
+
+
 async def test_commands_answer_and_a_mistake_does_not_end_the_chat(start, fake):
     fake.script(Fail(400, "no thanks"), "better")
     async with start() as supervisor, chat(supervisor) as screen:

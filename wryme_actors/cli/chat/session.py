@@ -84,8 +84,8 @@ class Session:
         window, view = self._window, self._view
         info = await window.info()
         start = max(0, info.entries - _RECAP)
-        view.print(f"window {info.name}, station {info.station or self._supervisor.stations[0]}")
-        view.open(info, start, await window.history(start))
+        station = info.station or self._supervisor.stations[0]
+        view.open(info, station, start, await window.history(start))
         view.sent = [item.text for item in await window.pending() if item.source == "message"]
         others = await self._supervisor.windows() if info.circle else []
         self._circle = {other.name for other in others if other.circle == info.circle}

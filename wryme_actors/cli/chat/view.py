@@ -53,9 +53,10 @@ class View:
         self._streamed = False
         self._asked: str | None = None
 
-    def open(self, info: WindowInfo, start: int, recent: list[Entry]) -> None:
+    def open(self, info: WindowInfo, station: str, start: int, recent: list[Entry]) -> None:
         """Turn to a window, whose history from `start` on is `recent`."""
         self._end_tail()
+        self.print(f"window {info.name}, station {station}")
         self._name, self.busy, self._whole = info.name, info.running, not info.running
         self._streamed, self._asked, self.asking = False, None, []
         for entry in recent:
