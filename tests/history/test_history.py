@@ -97,3 +97,8 @@ def test_in_a_digest_the_longest_pieces_give_way_first():
     assert digest.startswith("user: keep me\n")
     assert digest.endswith("\nuser: me too")
     assert len(digest) <= 1000
+
+
+def test_a_path_is_not_taken_for_an_images_url(tmp_path):
+    with pytest.raises(Refused, match="from_path"):
+        Image(tmp_path / "cat.png")

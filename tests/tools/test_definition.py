@@ -1,4 +1,5 @@
 import functools
+from pathlib import Path
 from typing import Literal
 
 import attrs
@@ -43,6 +44,27 @@ def test_nested_and_recursive_types_are_defined_inside_the_schema():
     }
 
 
+def test_a_path_is_given_as_text():
+    @tool
+    def read(paths: list[Path], base: Path = Path("notes")) -> None: ...
+
+    assert read.parameters["properties"]["base"] == {"type": "string"}
+    assert read._parse('{"paths": ["a"]}') == {"paths": [Path("a")], "base": Path("notes")}
+    with pytest.raises(ToolError, match=r"paths\[0\]"):
+        read._parse('{"paths": [1]}')
+
+
+def test_what_a_partial_binds_is_neither_shown_to_the_model_nor_open_to_it():
+    def search(query: str, token: str) -> None:
+        """Search the wiki."""
+
+    made = tool(functools.partial(search, token="secret"))
+    assert (made.name, made.description) == ("search", "Search the wiki.")
+    assert list(made.parameters["properties"]) == ["query"]
+    with pytest.raises(ToolError, match="token"):
+        made._parse('{"query": "q", "token": "mine"}')
+
+
 def test_a_schema_can_stand_in_for_the_hints():
     made = tool(lambda **given: given, name="raw", schema={"properties": {"n": {"minimum": 1}}})
     assert made._parse('{"n": 2}') == {"n": 2}
@@ -71,7 +93,7 @@ async def streaming():
         (lambda: (yield), {"name": "t"}, "cannot yield"),
         (lambda self: 1, {"name": "t"}, "bound method"),
         (unresolved, {}, "Missing"),
-        (opaque, {}, "JSON Schema"),
+        (opaque, {}, "partial.* JSON Schema"),
     ],
 )
 def test_a_mistake_in_a_tool_is_named_where_it_is_made(function, options, cause):

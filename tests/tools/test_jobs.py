@@ -167,6 +167,19 @@ async def test_no_process_outlives_its_turn_its_window_or_its_supervisor(start, 
     assert not living(pids)
 
 
+async def test_a_cancel_ends_a_command_while_others_hold_all_of_trios_threads(start, fake, fifo):
+    fake.script(Call("shell", {"command": f"echo $$ > {fifo}; sleep 600"}))
+    async with start(shell(600)) as supervisor:
+        window = await supervisor.window("w")
+        await window.say("go")
+        pids = await fifo.read_text()
+        threads = trio.to_thread.current_default_thread_limiter()
+        threads.total_tokens = 1
+        async with threads:
+            await window.cancel()
+        assert not living(pids)
+
+
 async def test_a_command_that_leaves_a_child_behind_still_ends(start, use):
     async with start(shell()) as supervisor:
         result = await use(await supervisor.window("w"), "shell", command="sleep 600 & echo $!")

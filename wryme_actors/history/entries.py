@@ -18,8 +18,10 @@ class Image:
     url: str = attrs.field(repr=lambda url: repr(url[:60]))
 
     def __attrs_post_init__(self) -> None:
-        known = self.url.startswith(("data:image/", "https://", "http://"))
-        if not (known and self.url.isprintable()):
+        starts = ("data:image/", "https://", "http://")
+        if not (
+            isinstance(self.url, str) and self.url.startswith(starts) and self.url.isprintable()
+        ):
             raise Refused("an image needs an http(s) or a data:image/ URL; see Image.from_path")
 
     @classmethod

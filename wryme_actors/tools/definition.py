@@ -60,13 +60,14 @@ def tool(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
         return functools.partial(tool, **options)
     import docstring_parser
 
-    name = options.pop("name", getattr(function, "__name__", ""))
+    written = function.func if isinstance(function, functools.partial) else function
+    name = options.pop("name", getattr(written, "__name__", ""))
     if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name):
         raise ConfigError(f"a tool's name is 1 to 64 of A-Z, a-z, 0-9, _ and -, not {name!r}")
     check_timeout(name, options.get("timeout"))
     if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
         raise ConfigError(f"tool {name}: a tool returns its result, and cannot yield")
-    doc = docstring_parser.parse(inspect.getdoc(function) or "")
+    doc = docstring_parser.parse(inspect.getdoc(written) or "")
     notes = {note.arg_name: note.description for note in doc.params if note.description}
     schema = options.pop("schema", None)
     parameters, parse = (

@@ -12,6 +12,7 @@ from wryme_actors.tools.context import Host
 
 log = logging.getLogger("wryme_actors")
 
+_STOPS = (trio.Cancelled, KeyboardInterrupt)
 _SHORTEST_KEY = 8  # a shorter one is a placeholder such as "test", and hiding it garbles results
 
 
@@ -28,8 +29,9 @@ async def outcome(
         except WrymeError as error:
             text = f"Error: {error}"
         except BaseException as error:  # a tool may call sys.exit(), or leak asyncio's cancellation
-            if BaseExceptionGroup("", [error]).subgroup((trio.Cancelled, KeyboardInterrupt)):
-                _raise_only_cancellation(error)
+            # Only these go on, or a tool's failing clean-up would turn a cancel into a crash.
+            if stops := BaseExceptionGroup("", [error]).subgroup(_STOPS):
+                raise stops.exceptions[0] from None
             log.warning("%s raised:\n%s", what, host.roster.redact(traceback.format_exc()))
             text = f"Error: {_describe(error)}"
     return presentable(host, text), ok
@@ -49,13 +51,6 @@ def without_keys(host: Host, text: str) -> str:
         if len(secret) >= _SHORTEST_KEY:
             text = text.replace(secret, "[key]")
     return text
-
-
-def _raise_only_cancellation(error: BaseException) -> None:
-    """A tool's failing clean-up must not turn a cancel into a crash of its window."""
-    if isinstance(error, BaseExceptionGroup):
-        raise error.subgroup((trio.Cancelled, KeyboardInterrupt)) or error
-    raise error
 
 
 def _describe(error: BaseException) -> str:

@@ -1,5 +1,6 @@
 """The `shell` tool: a command in a process group of its own, which may become a job."""
 
+import functools
 import math
 import os
 import subprocess
@@ -125,7 +126,9 @@ async def _run(
             with trio.CancelScope(shield=True):
                 try:
                     marked = environment[processes.VARIABLE]
-                    await trio.to_thread.run_sync(processes.end_command, marked, process.pid, grace)
+                    end = functools.partial(processes.end_command, marked, process.pid, grace)
+                    # Not Trio's shared limiter, which other windows' tools may have used up.
+                    await trio.to_thread.run_sync(end, limiter=trio.CapacityLimiter(1))
                     await process.wait()
                 finally:
                     reading.deadline = trio.current_time() + _DRAIN
