@@ -1,8 +1,9 @@
 import pytest
 import trio
 
-from wryme_actors import Delivery, Page, Refused, Result
+from wryme_actors import Delivery, Message, Page, Refused, Result
 from wryme_actors.book.pages import PROD
+from wryme_actors.store import entries, pages
 from wryme_actors.store.importing import OldBook, OldPage
 from wryme_actors.testing import Call, Fail, Stall
 from wryme_actors.tools import book
@@ -92,7 +93,7 @@ async def test_deleting_a_window_removes_its_words_from_threads_and_search(start
 
 
 async def test_find_puts_topic_before_contents_before_recency(start):
-    pages = [
+    apples = [
         Page("Apple"),
         Page("Apple pie"),
         Page("Old", facts=["apple"]),
@@ -100,7 +101,7 @@ async def test_find_puts_topic_before_contents_before_recency(start):
     ]
     async with start() as supervisor:
         shelf = (await supervisor.window("w")).book
-        for page in [*pages, Page("The pear")]:
+        for page in [*apples, Page("The pear")]:
             await shelf.write(page)
         assert [page.topic for page in await shelf.find("apple")] == [
             "Apple",
@@ -167,6 +168,17 @@ async def test_the_end_of_a_long_text_without_spaces_is_found(start, use):
         assert [page.topic for page in await window.book.find("ラーメン")] == ["Said"]
         assert [page.topic for page in await window.book.find("すし")] == ["Written"]
         assert (await window.book.thread("Said")).count("ラーメン") == 1
+
+
+async def test_a_long_history_is_filed_over_several_commits(start, use, monkeypatch):
+    filed, file = [], pages.file
+    monkeypatch.setattr(pages, "file", lambda *given: filed.append(given[-2:]) or file(*given))
+    async with start(book()) as supervisor:
+        window = await supervisor.window("w")
+        await supervisor._writer.on(window._win, entries.append, [Message(LONG)] * 600)
+        assert await use(window, "deem", topic="All") == "Filed 601 rows under 'All'."
+        assert await use(window, "deem", topic="More") == "Filed 2 rows under 'More'."
+    assert max(stop - first for first, stop in filed) < 600
 
 
 async def test_a_page_that_an_import_refused_comes_in_once_there_is_room(start):

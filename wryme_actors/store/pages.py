@@ -20,6 +20,7 @@ from wryme_actors.store.row import Row, digest
 
 _SELECT = "SELECT topic, lists, inked FROM pages"
 _SPAN = 64  # entries, so that reading the end of a thread never loads much more
+_FILED_AT_ONCE = 4 * _SPAN  # every other window waits for the transaction
 _TOKENS = 5_000  # of one span, which keeps it under PostgreSQL's limit for a tsvector
 _HITS = 100  # the newest spans that one term can bring up
 
@@ -43,24 +44,29 @@ def write(tx: Tx, row: Row, page: Page) -> int:
     return id
 
 
-def file(tx: Tx, row: Row, page: int, start: int, stop: int) -> None:
-    """Add some of the window's history to a page's thread."""
+def file(tx: Tx, row: Row, page: int, start: int, stop: int) -> list[str]:
+    """Add some of the window's history to a page's thread, and return the rows in it."""
+    rows: list[str] = []
     for first in range(start, stop, _SPAN):
         last = min(first + _SPAN, stop)
         said = [row_text(codec.decode(body)) for body in entries.bodies(tx, row.id, first, last)]
         if any(said):
             tokens = _tokens(row, "c", terms.indexed(" ".join(said)))
             _add_span(tx, page, tokens, row.id, first, last)
+            rows += filter(None, said)
+    return rows
 
 
-def deem(tx: Tx, row: Row, topic: str, changes: dict[str, list[str]]) -> int:
-    """File the unfiled rows, replace the lists that are given, and return how many rows."""
+def deem(tx: Tx, row: Row, topic: str, changes: dict[str, list[str]]) -> tuple[int, bool]:
+    """Replace the given lists, and file some rows. Returns how many, and whether more are left."""
     _hold(tx, row, topic)
     page = attrs.evolve(get(tx, row, topic) or Page(topic), inked=None, **changes)  # type: ignore[arg-type]
-    file(tx, row, write(tx, row, page), row.filed, row.length)
-    count = row.unfiled_rows
-    row.filed, row.unfiled_rows, row.unfiled_bytes = row.length, 0, 0
-    return count
+    stop = min(row.length, row.filed + _FILED_AT_ONCE)
+    rows = file(tx, row, write(tx, row, page), row.filed, stop)
+    row.filed = stop
+    row.unfiled_rows -= len(rows)
+    row.unfiled_bytes -= len("".join(rows).encode())
+    return len(rows), stop < row.length
 
 
 def get(tx: Tx, row: Row, topic: str) -> Page | None:

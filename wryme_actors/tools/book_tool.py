@@ -58,7 +58,11 @@ async def _book(
         case "deem":
             given = {"tags": tags, "people": people, "facts": facts, "plans": plans, "open": open}
             changes = {name: lines for name, lines in given.items() if lines is not None}
-            return f"Filed {await context._on(pages.deem, topic, changes)} rows under {topic!r}."
+            filed, more = 0, True
+            while more:
+                rows, more = await context._on(pages.deem, topic, changes)
+                filed += rows
+            return f"Filed {filed} rows under {topic!r}."
 
 
 def _find(tx: Tx, row: Row, query: str) -> str:
