@@ -4,9 +4,9 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
+from wryme_actors import Supervisor
 from wryme_actors.config import extras
 from wryme_actors.daemon import address
-from wryme_actors.handles.supervisor import Supervisor
 
 __all__ = ["serve"]
 

@@ -18,7 +18,7 @@ from typing import BinaryIO, Self, TextIO
 import attrs
 import platformdirs
 
-from wryme_actors.errors import WrymeError
+from wryme_actors import WrymeError
 
 _TOKEN = re.compile(r"[A-Za-z0-9._~+/=-]{16,}")
 _PASSWORD = re.compile(r":[^:/@]*(?=@)|(?<=password=)[^&]*")

@@ -14,10 +14,9 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
+from wryme_actors import Refused, Supervisor, WrymeError
 from wryme_actors.daemon import routes, shapes, streams
 from wryme_actors.daemon.table import HEADERS, STATUSES, Problem, Route, Stream
-from wryme_actors.errors import Refused, WrymeError
-from wryme_actors.handles.supervisor import Supervisor
 
 _ESCAPED = len(r"\u0000")  # the most bytes of JSON for one byte of text
 _OTHER_FIELDS = 64 * 1024

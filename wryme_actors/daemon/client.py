@@ -13,16 +13,27 @@ import attrs
 import httpx
 import trio
 
+from wryme_actors import (
+    ApprovalNeeded,
+    DailyUsage,
+    Entry,
+    Event,
+    Image,
+    Pending,
+    Refused,
+    Reply,
+    Status,
+    Stopped,
+    Tool,
+    TurnError,
+    WindowGone,
+    WindowInfo,
+    WrymeError,
+)
 from wryme_actors.daemon import routes, shapes
 from wryme_actors.daemon.address import Files
 from wryme_actors.daemon.table import Problem, Route, Stream
-from wryme_actors.errors import Refused, Stopped, TurnError, WindowGone, WrymeError
-from wryme_actors.history.entries import Entry, Image
-from wryme_actors.history.events import ApprovalNeeded, Event, Reply, Status
-from wryme_actors.store.items import Busy, Pending
-from wryme_actors.store.usage import DailyUsage
-from wryme_actors.store.windows import WindowInfo
-from wryme_actors.tools.definition import Tool
+from wryme_actors.store.items import Busy
 
 __all__ = ["connect"]
 

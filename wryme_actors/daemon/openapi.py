@@ -6,9 +6,9 @@ from typing import Any, get_args
 
 import msgspec
 
+from wryme_actors import Event
 from wryme_actors.daemon import shapes
 from wryme_actors.daemon.table import Problem, Route, Stream
-from wryme_actors.history.events import Event
 
 Json = dict[str, Any]
 

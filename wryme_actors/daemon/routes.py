@@ -12,16 +12,24 @@ import attrs
 import trio
 from msgspec import Meta
 
+from wryme_actors import (
+    ApprovalNeeded,
+    DailyUsage,
+    Image,
+    Pending,
+    Refused,
+    Reply,
+    Stored,
+    StoreError,
+    Supervisor,
+    Window,
+    WindowGone,
+    WindowInfo,
+    WrymeError,
+)
 from wryme_actors.daemon import openapi, streams
 from wryme_actors.daemon.table import Route, Stream, route
-from wryme_actors.errors import Refused, StoreError, WindowGone, WrymeError
-from wryme_actors.handles.supervisor import Supervisor
-from wryme_actors.handles.window import Window
-from wryme_actors.history.entries import Image
-from wryme_actors.history.events import ApprovalNeeded, Reply, Stored
-from wryme_actors.store.items import Busy, Pending
-from wryme_actors.store.usage import DailyUsage
-from wryme_actors.store.windows import WindowInfo
+from wryme_actors.store.items import Busy
 
 PAGE = 1000
 _ACK_PATIENCE = 5

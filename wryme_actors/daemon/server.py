@@ -19,7 +19,7 @@ from hypercorn.trio.tcp_server import TCPServer
 from hypercorn.trio.worker_context import WorkerContext
 from hypercorn.typing import ConnectionState
 
-from wryme_actors.errors import WrymeError
+from wryme_actors import WrymeError
 
 log = logging.getLogger("wryme_actors")
 

@@ -14,10 +14,9 @@ from typing import Any, Union, get_args, get_origin, get_type_hints
 import attrs
 import msgspec
 
-from wryme_actors.errors import Refused
+from wryme_actors import Entry, Event, Refused
 from wryme_actors.history import events
-from wryme_actors.history.entries import Entry, Part
-from wryme_actors.history.events import Event
+from wryme_actors.history.entries import Part
 
 EVENTS: dict[str, Any] = {
     name: cls

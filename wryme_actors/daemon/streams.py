@@ -2,13 +2,9 @@
 
 import trio
 
-from wryme_actors.actors.watchers import Events
+from wryme_actors import Event, Events, Refused, Stored, Supervisor, Window
 from wryme_actors.daemon import shapes
 from wryme_actors.daemon.table import Emit
-from wryme_actors.errors import Refused
-from wryme_actors.handles.supervisor import Supervisor
-from wryme_actors.handles.window import Window
-from wryme_actors.history.events import Event, Stored
 
 _PAGE = 100
 _HEARTBEAT = 15  # seconds; proxies drop a connection that is silent for long

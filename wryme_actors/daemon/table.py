@@ -11,9 +11,8 @@ from typing import Any, TypeVar
 import attrs
 import msgspec
 
-from wryme_actors import errors
+from wryme_actors import Window, errors
 from wryme_actors.daemon import shapes
-from wryme_actors.handles.window import Window
 
 Handler = TypeVar("Handler", bound=Callable[..., Awaitable[Any]])
 Emit = Callable[[bytes], Awaitable[None]]

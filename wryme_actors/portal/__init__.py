@@ -9,9 +9,7 @@ from typing import Any, ParamSpec
 
 import anyio
 
-from wryme_actors import supervisor
-from wryme_actors.config.limits import Limits
-from wryme_actors.handles.supervisor import Supervisor
+from wryme_actors import Limits, Supervisor, supervisor
 from wryme_actors.portal.host import Host
 from wryme_actors.portal.proxy import AsyncProxy, BlockingProxy
 from wryme_actors.portal.thread import TrioThread

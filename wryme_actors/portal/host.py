@@ -11,7 +11,7 @@ from typing import Any
 import attrs
 import trio
 
-from wryme_actors.tools.definition import Tool, tool
+from wryme_actors import Tool, tool
 
 
 class Host:

@@ -12,12 +12,7 @@ from typing import Any, Self
 
 import trio
 
-from wryme_actors.actors.watchers import Events
-from wryme_actors.errors import Stopped
-from wryme_actors.handles.book import Book
-from wryme_actors.handles.feed import Feed
-from wryme_actors.handles.turn import Turn
-from wryme_actors.handles.window import Window
+from wryme_actors import Book, Events, Feed, Stopped, Turn, Window
 from wryme_actors.portal.thread import TrioThread
 
 _HANDLES = (Window, Turn, Book, Feed, Events)  # all else that a method returns is plain data

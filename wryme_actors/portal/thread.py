@@ -15,7 +15,7 @@ from typing import Any
 
 import trio
 
-from wryme_actors.errors import Stopped
+from wryme_actors import Stopped
 
 log = logging.getLogger("wryme_actors")
 
