@@ -17,7 +17,7 @@ from wryme_actors.testing import Call, Think, open_shop
 PICTURE = Path(__file__).parents[2] / "docs/chat.svg"
 SCRIPT = [
     [Think("The log will say."), Call("shell", {"command": "grep -h ERROR *.log"})],
-    "The backup failed because **/srv is full**. Free some space, then run `backup --resume`.",
+    "The backup failed because **/srv is full**. Free space, then run `backup -r`.",
     Call("remind", {"text": "resume the backup", "after": 2}),
     "I will.",
     "Time to resume the backup. Shall I run it?",
@@ -33,7 +33,7 @@ async def capture(home):
             await tmux.enter("Why did last night's backup fail?")
             await tmux.shows("run it? [y/N]")
             await tmux.enter("y")
-            await tmux.shows("--resume")
+            await tmux.shows("backup -r")
             await tmux.enter("Remind me in two seconds.")
             await tmux("send", "-l", "Yes, and tell me wh")
             await tmux.shows("Shall I run it?\nops> Yes")
