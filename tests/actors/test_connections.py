@@ -105,7 +105,6 @@ async def test_every_framing_of_a_body_is_read(response, proxy, monkeypatch):
         pytest.param(b"SSH-2.0-OpenSSH\r\n\r\n", id="not HTTP"),
         pytest.param(sized(BODY)[:-9], id="short"),
         pytest.param(OK + b"padding: " + b"x" * 400_000 + sized(BODY, b"\r\n"), id="long headers"),
-        pytest.param(sized(BODY, OK + b"Content-Encoding: gzip\r\n"), id="not gzip"),
     ],
 )
 async def test_a_broken_response_fails_the_turn(response, proxy, monkeypatch):

@@ -1,8 +1,10 @@
 """A protocol stream: one HTTP response, bytes in and typed events out.
 
 It owns the connection and waits on the network. It knows no tools and no history, and it is never
-restarted: it reports one outcome, and its window decides. The window keeps both silence clocks,
-so that reading a chunk sets no timer.
+restarted: it reports one outcome, and its window decides.
+
+One task receives and another decodes. The decoder gets to run just when the receiver has to wait
+for the network, so it takes all that has arrived in one piece, and holds nothing back.
 """
 
 import contextlib
@@ -36,52 +38,32 @@ class Stream:
         self._request = request
         self._limits = limits
         self._show = show
+        self._unread: list[bytes] = []
+        self._arrived = trio.Event()
+        self._receiving = True
+        self._broke: Fault | None = None
         self._last_byte = self._last_event = 0.0
+        self._linger_until = math.inf
 
     async def answer(self) -> Answer:
         """Run the actor, and return or raise its outcome. The connection is then free."""
-        send, outcomes = trio.open_memory_channel[Answer | Fault](1)
         async with self._counter.turn_in_line(), trio.open_nursery() as nursery:
             self._last_byte = self._last_event = trio.current_time()
-            nursery.start_soon(self._run, send, name="protocol stream")
-            outcome = await self._watch(outcomes)
+            nursery.start_soon(self._receive, name="protocol stream")
+            try:
+                outcome: Answer | Fault = await self._decode()
+            except Fault as fault:  # raised below, or the nursery would put it in a group
+                outcome = fault
             nursery.cancel_scope.cancel()
+        for live in self.decoder.take_live():
+            self._show(live)
         if isinstance(outcome, Fault):
             raise outcome
         return outcome
 
-    async def _watch(self, outcomes: trio.MemoryReceiveChannel[Answer | Fault]) -> Answer | Fault:
-        while True:
-            deadline, what, seconds = min(
-                (self._last_byte + self._limits.byte_silence, "byte", self._limits.byte_silence),
-                (
-                    self._last_event + self._limits.event_silence,
-                    "event",
-                    self._limits.event_silence,
-                ),
-            )
-            if deadline <= trio.current_time() and not self.decoder.ended:
-                advice = f"try later, or raise Limits.{what}_silence"
-                return Fault(f"no {what} came for {seconds:g} s", advice, passing=True)
-            with trio.move_on_at(math.inf if self.decoder.ended else deadline):
-                return await outcomes.receive()
-
-    async def _run(self, outcomes: trio.MemorySendChannel[Answer | Fault]) -> None:
-        try:
-            try:
-                await self._exchange()
-            except (httpx.HTTPError, httpx.InvalidURL, OSError, ConfigError) as error:
-                if not self.decoder.ended:
-                    raise _network(error) from None
-            outcomes.send_nowait(self.decoder.finish())
-        except Fault as fault:
-            outcomes.send_nowait(fault)
-        for live in self.decoder.take_live():
-            self._show(live)
-
-    async def _exchange(self) -> None:
+    async def _receive(self) -> None:
         url, body = self._counter.url(self._request.dialect.path), self._request.body
-        with trio.CancelScope() as after_the_end:
+        try:
             async with (
                 self._counter.client() as client,
                 client.stream("POST", url, content=body, headers=_HEADERS) as response,
@@ -89,21 +71,58 @@ class Stream:
                 if not response.is_success:
                     raise await self._refusal(response)
                 self._last_byte = trio.current_time()
-                async with contextlib.aclosing(response.aiter_bytes()) as chunks:  # type: ignore[type-var]
-                    async for chunk in chunks:
-                        self._read(chunk, after_the_end)
+                async for chunk in response.aiter_bytes():
+                    self._unread.append(chunk)
+                    self._arrived.set()
+        except (httpx.HTTPError, httpx.InvalidURL, OSError, ConfigError) as error:
+            self._broke = _network(error)
+        except Fault as fault:
+            self._broke = fault
+        self._receiving = False
+        self._arrived.set()
 
-    def _read(self, chunk: bytes, after_the_end: trio.CancelScope) -> None:
-        decoder, events = self.decoder, self.decoder.events
+    async def _decode(self) -> Answer:
+        # The alarm is moved on only when it rings, so that a chunk sets no timer.
+        while self._receiving and trio.current_time() < self._linger_until:
+            with trio.move_on_at(self._deadline()) as alarm:
+                while self._receiving:
+                    await self._arrived.wait()
+                    self._read()
+                    if self.decoder.ended:
+                        alarm.deadline = self._linger_until
+            self._read()
+        if self._broke and not self.decoder.ended:
+            raise self._broke
+        return self.decoder.finish()
+
+    def _read(self) -> None:
+        self._arrived = trio.Event()
+        if not self._unread:
+            return
+        decoder, events, data = self.decoder, self.decoder.events, b"".join(self._unread)
+        self._unread.clear()
         self._last_byte = now = trio.current_time()
-        decoder.feed(chunk)
+        decoder.feed(data)
         if decoder.events != events:
             self._last_event = now
         for live in decoder.take_live():
             self._show(live)
         if decoder.ended:  # on Chat, the usage comes after the finish reason
             wait = _LINGER if decoder.closed else self._limits.grace
-            after_the_end.deadline = min(after_the_end.deadline, now + wait)
+            self._linger_until = min(self._linger_until, now + wait)
+
+    def _deadline(self) -> float:
+        """When to stop waiting. Raises a `Fault` if the shop has been silent for too long."""
+        if self.decoder.ended:
+            return self._linger_until
+        deadline, what, seconds = min(
+            (self._last_byte + self._limits.byte_silence, "byte", self._limits.byte_silence),
+            (self._last_event + self._limits.event_silence, "event", self._limits.event_silence),
+        )
+        if deadline <= trio.current_time():
+            advice = f"try later, or raise Limits.{what}_silence"
+            raise Fault(f"no {what} came for {seconds:g} s", advice, passing=True)
+        return deadline
 
     async def _refusal(self, response: httpx.Response) -> Fault:
         body = ""

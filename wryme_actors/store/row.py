@@ -1,5 +1,6 @@
 """A window's row. Operations change it in memory, and their transaction saves it once."""
 
+import functools
 import hashlib
 import json
 from typing import Any
@@ -41,7 +42,7 @@ class Row:
     unfiled_bytes: int
     quiet_rows: int  # since the last lookup or prod
 
-    @property
+    @functools.cached_property
     def name(self) -> str:
         return json.loads(self.name_json)  # type: ignore[no-any-return]
 

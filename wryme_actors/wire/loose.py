@@ -4,6 +4,8 @@ import json
 import math
 from typing import Any
 
+import msgspec
+
 from wryme_actors.history.text import storable, storable_json
 
 Json = dict[str, Any]
@@ -14,7 +16,14 @@ def _finite(spelling: str) -> float | None:
 
 
 # Some servers leave control characters raw. NaN is read as null, since it could not be sent back.
-parse = json.JSONDecoder(strict=False, parse_float=_finite, parse_constant=_finite).decode
+_lenient = json.JSONDecoder(strict=False, parse_float=_finite, parse_constant=_finite).decode
+
+
+def parse(text: str) -> Any:
+    try:
+        return msgspec.json.decode(text)  # several times quicker
+    except msgspec.DecodeError:
+        return _lenient(text)
 
 
 def table(value: object) -> Json:
