@@ -5,6 +5,7 @@ event loop. It waits on the database alone: what it tells the other actors never
 shielded, and stops only when its mailbox is closed and empty. If it crashes, every call fails.
 """
 
+import collections
 import contextlib
 import logging
 import weakref
@@ -55,6 +56,7 @@ class Writer:
         self._limits = limits
         self._send, self._mailbox = trio.open_memory_channel[Run](limits.mailbox)
         self._bells = weakref.WeakValueDictionary[int, Bell]()
+        self._untold = collections.deque[Signal]()
         self._thread = trio.CapacityLimiter(1)
 
     async def run(self) -> None:
@@ -157,19 +159,27 @@ class Writer:
             limiter=self._thread,
         )
         self.commits += 1
-        for signal in signals:
-            for listener in self.listeners:
-                listener(signal)
-            match signal:
-                case Announced(win, TurnEnded()):
-                    self._ring(win, signal)
-                    self._ring(ANY_TURN, signal)
-                case Changed(win) | Deleted(win):
-                    self._ring(win, signal)
-                case Missed():
-                    self._ring_all()
+        self._untold.extend(signals)  # one line for all commits, since `alone` may come in between
+        told = 0
+        while self._untold:
+            self._tell(self._untold.popleft())
+            if 8 * (told := told + 1) >= self._limits.watcher_events:
+                await trio.lowlevel.checkpoint()  # or a big commit would overrun prompt watchers
+                told = 0
         for run in batch:
             run.done.set()
+
+    def _tell(self, signal: Signal) -> None:
+        for listener in self.listeners:
+            listener(signal)
+        match signal:
+            case Announced(win, TurnEnded()):
+                self._ring(win, signal)
+                self._ring(ANY_TURN, signal)
+            case Changed(win) | Deleted(win):
+                self._ring(win, signal)
+            case Missed():
+                self._ring_all()
 
     def _ring_all(self) -> None:
         for topic in list(self._bells):
