@@ -94,6 +94,13 @@ async def play(store, kind, script, plan):
     assert sorted(called) == sorted(e.call_id for e in history if isinstance(e, Result))
     assert all(entry.parts for entry in history if isinstance(entry, Step))
     for earlier, later in itertools.pairwise(fake.requests):
-        assert later.lines[: len(earlier.lines)] == earlier.lines
+        before, after = earlier.lines, later.lines
+        if "previous_response_id" in earlier.json.keys() - later.json.keys():
+            # A chain holds the model's lines as it wrote them, and a replay as they are stored.
+            before, after = (
+                [line for line in lines if line[0] in ("user", "result")]
+                for lines in (before, after)
+            )
+        assert after[: len(before)] == before
         if "window" not in kind:
             assert later.body.startswith(earlier.body.removesuffix(b',"tool_choice":"none"}')[:-2])
