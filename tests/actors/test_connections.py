@@ -172,3 +172,13 @@ async def test_a_proxy_that_cannot_be_used_is_named_without_its_password(monkeyp
         reply = await reply_of(window)
     assert "the proxy" in reply.error
     assert "secret" not in reply.error
+
+
+async def test_a_key_in_the_url_is_sent_and_is_in_no_log(proxy, monkeypatch, caplog):
+    caplog.set_level("DEBUG")
+    server = Server(sized(BODY))
+    async with server.window(monkeypatch, proxy, "/v1?key=secret") as window:
+        await window.ask("hello")
+    assert b"/v1/chat/completions?key=secret " in server.heads[0]
+    assert "/v1/chat/completions" in caplog.text
+    assert "secret" not in caplog.text

@@ -165,7 +165,7 @@ async def test_the_doctor_names_a_misspelt_model_and_a_station_that_is_gone(
         (b"401 No", "refuses its key"),
         (b"404 No", "ends in /v1"),
         (b"200 OK", "ends in /v1"),
-        (None, "hung up"),
+        (None, "the connection broke"),
     ],
 )
 async def test_the_doctor_says_what_to_fix_at_a_shop(quick, nursery, monkeypatch, head, advice):

@@ -4,17 +4,13 @@ import logging
 from collections.abc import Iterable
 
 import attrs
-import httpx
 import trio
 
 from wryme_actors.actors.counter import Counter, stream_budget
-from wryme_actors.actors.stream import body_of
 from wryme_actors.config.limits import Limits
 from wryme_actors.config.shop import Shop
 from wryme_actors.config.station import Station
-from wryme_actors.errors import ConfigError
 from wryme_actors.history.entries import Origin
-from wryme_actors.wire import loose
 from wryme_actors.wire.faults import Fault
 
 log = logging.getLogger("wryme_actors")
@@ -32,7 +28,6 @@ class Shops:
         # Each has a share of its own, so that a hung shop cannot take the others' streams.
         share = max(1, stream_budget(limits) // max(1, len(given)))
         self.counters = {shop.name: Counter(shop, limits, share) for shop in given}
-        self._limits = limits
         self._routes: dict[str, Route] = {}
         self._asking: dict[str, tuple[trio.Event, list[list[str] | None]]] = {}
 
@@ -49,7 +44,7 @@ class Shops:
 
     async def aclose(self) -> None:
         for counter in self.counters.values():
-            await counter.aclose()
+            await counter.client.aclose()
 
     async def _find(self, station: Station) -> tuple[Counter, str]:
         counters = [self.counters[station.shop]] if station.shop else list(self.counters.values())
@@ -84,31 +79,16 @@ class Shops:
                 return answer[0]
         answered, answer = self._asking[name] = trio.Event(), []
         try:
-            answer.append(await _list_models(counter, self._limits))
+            answer.append(await _list_models(counter))
             return answer[0]
         finally:
             del self._asking[name]
             answered.set()
 
 
-async def _list_models(counter: Counter, limits: Limits) -> list[str] | None:
-    with trio.move_on_after(limits.discovery_timeout):
-        try:
-            async with (
-                counter.client() as client,
-                client.stream("GET", counter.url("/models")) as got,
-            ):
-                listing = loose.parse(await body_of(got.raise_for_status(), limits.event_bytes))
-            models = loose.tables(listing.get("data") if isinstance(listing, dict) else listing)
-            return [name for model in models if (name := loose.label(model.get("id")))]
-        except (
-            httpx.HTTPError,
-            httpx.InvalidURL,
-            ConfigError,
-            OSError,
-            ValueError,
-            RecursionError,
-        ):
-            pass
-    log.warning("shop %r did not list its models", counter.shop.name)
-    return None
+async def _list_models(counter: Counter) -> list[str] | None:
+    try:
+        return await counter.client.models()
+    except Fault:
+        log.warning("shop %r did not list its models", counter.shop.name)
+        return None

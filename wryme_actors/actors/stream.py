@@ -7,26 +7,18 @@ One task receives and another decodes. The decoder gets to run just when the rec
 for the network, so it takes all that has arrived in one piece, and holds nothing back.
 """
 
-import contextlib
-import email.utils
 import math
-import time
 from collections.abc import Callable
 
-import httpx
 import trio
 
 from wryme_actors.actors.counter import Counter
 from wryme_actors.config.limits import Limits
-from wryme_actors.errors import ConfigError
-from wryme_actors.wire import faults
 from wryme_actors.wire.decoder import Answer, Decoder, Live
 from wryme_actors.wire.faults import Fault
 from wryme_actors.wire.renderer import Rendered
 
-_LONGEST_ERROR = 65_536
 _LINGER = 0.05  # seconds to wait for the body's end, after which the connection could be reused
-_HEADERS = {"content-type": "application/json", "accept": "text/event-stream"}
 
 
 class Stream:
@@ -62,22 +54,17 @@ class Stream:
         return outcome
 
     async def _receive(self) -> None:
-        url, body = self._counter.url(self._request.dialect.path), self._request.body
+        path, body = self._request.dialect.path, self._request.body
         try:
-            async with (
-                self._counter.client() as client,
-                client.stream("POST", url, content=body, headers=_HEADERS) as response,
-            ):
-                if not response.is_success:
-                    raise await self._refusal(response)
+            async with self._counter.client.send(path, body) as chunks:
                 self._last_byte = trio.current_time()
-                async for chunk in response.aiter_bytes():
+                async for chunk in chunks:
                     self._unread.append(chunk)
                     self._arrived.set()
-        except (httpx.HTTPError, httpx.InvalidURL, OSError, ConfigError) as error:
-            self._broke = _network(error)
         except Fault as fault:
             self._broke = fault
+            # Before this stream gives up its place, so that the next in line honours it too.
+            self._counter.close_for(fault.retry_after or 0)
         self._receiving = False
         self._arrived.set()
 
@@ -123,56 +110,3 @@ class Stream:
             advice = f"try later, or raise Limits.{what}_silence"
             raise Fault(f"no {what} came for {seconds:g} s", advice, passing=True)
         return deadline
-
-    async def _refusal(self, response: httpx.Response) -> Fault:
-        body = ""
-        with trio.move_on_after(self._limits.connect_timeout), contextlib.suppress(httpx.HTTPError):
-            body = await body_of(response, _LONGEST_ERROR)
-        fault = faults.from_body(response.status_code, body)
-        if fault.passing and (asked := _retry_after(response.headers)) is not None:
-            # Set before this stream gives up its place, so that the next in line honours it too.
-            fault.retry_after = min(asked, self._limits.longest_backoff)
-            until = trio.current_time() + fault.retry_after
-            self._counter.closed_until = max(self._counter.closed_until, until)
-        return fault
-
-
-async def body_of(response: httpx.Response, most: int) -> str:
-    body = bytearray()
-    async with contextlib.aclosing(response.aiter_bytes()) as chunks:  # type: ignore[type-var]
-        async for chunk in chunks:
-            body += chunk
-            if len(body) >= most:
-                break
-    return body[:most].decode("utf-8-sig", errors="replace")
-
-
-def _retry_after(headers: httpx.Headers) -> float | None:
-    for name, read in (
-        ("retry-after-ms", lambda value: float(value) / 1000),
-        ("retry-after", float),
-        (
-            "retry-after",
-            lambda date: email.utils.parsedate_to_datetime(date).timestamp() - time.time(),
-        ),
-    ):
-        with contextlib.suppress(KeyError, ValueError, OverflowError):
-            return max(0.0, read(headers[name]))
-    return None
-
-
-def _network(error: Exception) -> Fault:
-    # Trio's errors have no words, and httpx passes that on. The system's error is under them.
-    deepest: BaseException = error
-    while not str(deepest) and (under := deepest.__cause__ or deepest.__context__):
-        deepest = under
-    cause = str(deepest) or type(error).__name__
-    if "CERTIFICATE_VERIFY_FAILED" in cause:
-        return Fault(cause, "for a private authority, set SSL_CERT_FILE or SSL_CERT_DIR")
-    if isinstance(error, ConfigError | httpx.InvalidURL | httpx.LocalProtocolError):
-        return Fault(cause, "check the shop's url and headers, and the environment")
-    if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout):
-        return Fault(
-            f"cannot connect: {cause}", "check its url, and that it is running", passing=True
-        )
-    return Fault(f"the connection broke: {cause}", "try later", passing=True)

@@ -5,19 +5,17 @@ import difflib
 from collections.abc import Mapping
 
 import click
-import httpx
 import trio
 
 from wryme_actors import Config, ConfigError, Limits, Shop, Station, StoreError, inspect_store
-from wryme_actors.actors.counter import Counter
-from wryme_actors.actors.stream import body_of
+from wryme_actors.actors.client import Client
 from wryme_actors.cli import options
 from wryme_actors.cli.options import Options
 from wryme_actors.cli.output import line, say
 from wryme_actors.cli.running import in_trio, servers
 from wryme_actors.config.roster import Roster
 from wryme_actors.config.shop import DEMO_MODEL
-from wryme_actors.wire import loose
+from wryme_actors.wire.faults import Fault
 
 _CHECK_URL = "check its url, which usually ends in /v1"
 
@@ -71,43 +69,22 @@ async def _check_shop(report: _Report, shop: Shop, listed: dict[str, list[str]])
         return
     where = f"shop {shop.name!r} at {shop.url.partition('?')[0]}"
     try:
-        status, models = await _models(shop)
-    except trio.TooSlowError:
-        report.fix(f"{where} does not answer in time: start it, or {_CHECK_URL}")
-    except httpx.ConnectError as error:
-        report.fix(f"{where} cannot be reached ({error}): start it, or {_CHECK_URL}")
-    except (httpx.HTTPError, httpx.InvalidURL, OSError) as error:
-        report.fix(f"{where} hung up, or does not speak HTTP ({error}): {_CHECK_URL}")
-    except ConfigError as error:
-        report.fix(f"{where}: {error}")
-    else:
-        if models is not None:
-            listed[shop.name] = [model for model in models if model in (shop.models or models)]
-            report.ok(f"{where} answers; models listed: {len(models)}")
-        elif status in (404, 405) and shop.models:
+        async with contextlib.aclosing(Client(shop, Limits())) as client:  # as a turn connects
+            models = await client.models()
+    except Fault as fault:
+        if fault.status in (404, 405) and shop.models:
             listed[shop.name] = list(shop.models)
             report.ok(f"{where} answers but lists no models, so its models line stands in")
-        elif status in (401, 403):
+        elif fault.status in (401, 403):
             wrong = "refuses its key: check" if shop.key else "wants a key: set"
-            report.fix(f"{where} {wrong} key or key_env (HTTP {status})")
+            report.fix(f"{where} {wrong} key or key_env (HTTP {fault.status})")
+        elif fault.status and not fault.passing:
+            report.fix(f"{where} gives no list of models (HTTP {fault.status}): {_CHECK_URL}")
         else:
-            advice = "try again later" if status == 429 or status >= 500 else _CHECK_URL
-            report.fix(f"{where} gives no list of models (HTTP {status}): {advice}")
-
-
-async def _models(shop: Shop) -> tuple[int, list[str] | None]:
-    """The status of GET /models, and the models if it lists them. It connects as a turn does."""
-    limits = Limits()
-    async with contextlib.aclosing(Counter(shop, limits, share=1)) as counter:
-        with trio.fail_after(limits.discovery_timeout):
-            async with counter.client() as http, http.stream("GET", counter.url("/models")) as got:
-                body = await body_of(got, limits.event_bytes)
-    with contextlib.suppress(ValueError, RecursionError):
-        if got.is_success:
-            listing = loose.parse(body)
-            models = loose.tables(listing.get("data") if isinstance(listing, dict) else listing)
-            return got.status_code, [name for m in models if (name := loose.label(m.get("id")))]
-    return got.status_code, None
+            report.fix(f"{where}: {fault}")
+    else:
+        listed[shop.name] = [model for model in models if model in (shop.models or models)]
+        report.ok(f"{where} answers; models listed: {len(models)}")
 
 
 def _check_station(
