@@ -16,7 +16,7 @@ WINDOWS = [f"w{n}" for n in range(24)]
 
 
 async def main(name, store, url, path):
-    """Runs until its input closes. Its station's prompt is its name."""
+    """Runs until its input closes. Its name is its prompt, and that of a station of its own."""
     journal, rng = Journal(Path(path)), random.Random(name)
 
     async def work(token: str) -> str:
@@ -43,7 +43,7 @@ async def main(name, store, url, path):
         open_supervisor(
             store=store,
             shops=[Shop(name="shop", url=url)],
-            stations=[Station(name="main", model="scripted", prompt=name)],
+            stations=[Station(name=n, model="scripted", prompt=name) for n in ("main", name)],
             tools=[tool(work), tool(work, name="errand", background=True), notes()],
             limits=Limits(resumes=100),
         ) as supervisor,

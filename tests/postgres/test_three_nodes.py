@@ -20,7 +20,7 @@ import trio
 from tests.crash.audit import Audit
 from tests.crash.child import Journal
 from tests.postgres.busy_node import WINDOWS
-from tests.postgres.server import query
+from tests.postgres.server import eventually, query
 from wryme_actors import Station, open_supervisor
 from wryme_actors.testing import Call, Stall, open_shop
 
@@ -78,12 +78,12 @@ async def test_every_accepted_item_is_in_history_once_and_no_tool_runs_twice(
         await model.hears_from(name, times=1)
         nodes[name].send_signal(how)
         began, model.held = time.monotonic(), None
-        await trio.sleep(1.5)  # by which its silence tells it from the others
-        [(node,)] = query(store, "SELECT id FROM nodes ORDER BY expires LIMIT 1")
-        wins = [win for (win,) in query(store, "SELECT id FROM windows WHERE owner = %s", node)]
-        stalled = "SELECT 1 FROM windows WHERE id = ANY(%s) AND running = 1"
-        while query(store, f"{stalled} AND coalesce(owner, %s) = %s", wins, node, node):  # noqa: ASYNC110
-            await trio.sleep(0.02)
+        its = "SELECT id FROM nodes WHERE stations::jsonb ? %s"
+        owned = f"SELECT id FROM windows WHERE owner IN ({its})"
+        wins = [win for (win,) in query(store, owned, name)]
+        # A resumed turn has an owner, or has ended. The struck node's row goes with its claims.
+        orphaned = "SELECT id FROM windows WHERE id = ANY(%s) AND running = 1 AND owner IS NULL"
+        await eventually(store, f"SELECT 1 WHERE NOT EXISTS ({its} UNION {orphaned})", name, wins)
         seconds[f"{len(wins)} turns after {how.name}"] = round(time.monotonic() - began, 2)
 
     async with open_shop(default=model, record=False) as fake:
