@@ -95,7 +95,7 @@ async def play(store, kind, script, plan):
     assert all(entry.parts for entry in history if isinstance(entry, Step))
     for earlier, later in itertools.pairwise(fake.requests):
         before, after = earlier.lines, later.lines
-        if "previous_response_id" in earlier.json.keys() - later.json.keys():
+        if "previous_response_id" in earlier.json.keys() ^ later.json.keys():
             # A chain holds the model's lines as it wrote them, and a replay as they are stored.
             before, after = (
                 [line for line in lines if line[0] in ("user", "result")]
