@@ -29,5 +29,5 @@ def test_every_public_exception_shares_one_base():
 def test_importing_the_package_loads_nothing_that_only_some_users_need():
     code = "import sys, wryme_actors, wryme_actors.tools; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    late = {"jsonschema", "mcp", "prompt_toolkit", "psycopg", "pyarrow", "starlette"}
+    late = {"httpx", "jsonschema", "mcp", "prompt_toolkit", "psycopg", "pyarrow", "starlette"}
     assert not late & set(loaded)

@@ -174,3 +174,15 @@ async def test_inspecting_a_store_that_is_not_there_makes_none(path):
         async with inspect_store(path):
             pass
     assert not path.parent.exists()
+
+
+async def test_a_folder_is_no_store(fake, tmp_path):
+    with pytest.raises(StoreError, match="is not a file"):
+        async with starter(fake, tmp_path)():
+            pass
+
+
+async def test_a_tilde_that_names_no_user_is_part_of_the_name(fake, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    async with starter(fake, "~no such user.db")():
+        assert (tmp_path / "~no such user.db").exists()

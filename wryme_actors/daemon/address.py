@@ -19,6 +19,7 @@ import attrs
 import platformdirs
 
 from wryme_actors import WrymeError
+from wryme_actors.store.sqlite import located
 
 _TOKEN = re.compile(r"[A-Za-z0-9._~+/=-]{16,}")
 _PASSWORD = re.compile(r":[^:/@]*(?=@)|(?<=password=)[^&]*")
@@ -37,7 +38,7 @@ class Files:
         if "://" in name:
             stem = state / hashlib.sha256(os.fsencode(_PASSWORD.sub("", name))).hexdigest()[:16]
         else:
-            stem = Path(name).expanduser().resolve()
+            stem = located(name)
         return cls(Path(f"{stem}.token"), Path(f"{stem}.address"))
 
     def ensure_token(self) -> str:

@@ -4,12 +4,11 @@ import contextlib
 import math
 import os
 import sqlite3
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from wryme_actors.errors import StoreError
 from wryme_actors.store import postgres
-from wryme_actors.store.sqlite import SQLite
+from wryme_actors.store.sqlite import SQLite, located
 
 if TYPE_CHECKING:
     from wryme_actors.store.postgres.database import Postgres
@@ -21,7 +20,7 @@ def copy_store(source: str | os.PathLike[str], target: str) -> dict[str, int]:
     """Copy all of a stopped store into an empty one, or nothing. Returns each table's rows."""
     if "://" in os.fspath(source) or not target.startswith(postgres.SCHEMES):
         raise StoreError("a store is copied from a SQLite file to a postgresql:// URL")
-    if not (path := Path(source).expanduser().resolve()).is_file():
+    if not (path := located(source)).is_file():
         raise StoreError(f"there is no store at {path}")
     try:
         with (

@@ -32,9 +32,13 @@ _PASSING = (
 )
 
 
+def located(path: str | os.PathLike[str]) -> Path:
+    return Path(os.path.expanduser(path)).resolve()  # noqa: PTH111, since a Path raises for ~typo
+
+
 class SQLite(Database):
     def __init__(self, store: str | os.PathLike[str], *, read_only: bool = False) -> None:
-        self._path = None if store == ":memory:" else Path(store).expanduser().resolve()
+        self._path = None if store == ":memory:" else located(store)
         self.identity = str(self._path or store)
         self._begin = "BEGIN" if read_only else "BEGIN IMMEDIATE"
         try:
@@ -75,6 +79,8 @@ class SQLite(Database):
         """Look without writing, since the file may be someone else's."""
         if not path.exists():
             return 0
+        if not path.is_file():
+            raise StoreError(f"{path} is not a file; a store is one, such as bot.db")
         # A reader of a WAL file would leave a log beside it, so it is used only if one is there.
         # A crash's journal is ignored, as only a writer can undo it. Ours covers just page one.
         with self._connect("ro" if Path(f"{path}-wal").exists() else "ro&immutable=1") as reader:
@@ -124,7 +130,7 @@ class SQLite(Database):
     def backup(self, target: Path) -> None:
         if not self._path:
             raise StoreError("a store in memory cannot be backed up")
-        target = target.expanduser()
+        target = located(target)
         try:
             with contextlib.ExitStack() as undo, self._connect("ro") as connection:
                 target.touch(0o600, exist_ok=False)
