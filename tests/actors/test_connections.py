@@ -9,7 +9,13 @@ import pytest
 import trio
 import trustme
 
+from tests.wire.helpers import CHAT, RESPONSES, plain, request
 from wryme_actors import Limits, Shop, Station, Status, open_supervisor
+from wryme_actors.actors.counter import Counter
+from wryme_actors.actors.stream import Stream
+from wryme_actors.history.transcript import Transcript
+from wryme_actors.wire.faults import Fault
+from wryme_actors.wire.renderer import Renderer
 
 pytestmark = pytest.mark.filterwarnings("error::ResourceWarning")
 
@@ -182,3 +188,28 @@ async def test_a_key_in_the_url_is_sent_and_is_in_no_log(proxy, monkeypatch, cap
     assert b"/v1/chat/completions?key=secret " in server.heads[0]
     assert "/v1/chat/completions" in caplog.text
     assert "secret" not in caplog.text
+
+
+async def answer_of(origin, sent):
+    """From a shop that pauses a little after each chunk, and never hangs up."""
+    limits = Limits()
+
+    async def chunks():
+        for chunk in sent:
+            yield chunk
+            await trio.sleep(limits.grace * 0.75)
+        await trio.sleep_forever()
+
+    counter = Counter(Shop(name="raw", url="http://127.0.0.1/v1"), limits, 1)
+    counter.client.send = lambda path, body: contextlib.aclosing(chunks())
+    rendered = Renderer().render(Transcript(0, []), request(origin))
+    return await Stream(counter, rendered, limits, lambda live: None).answer()
+
+
+async def test_an_answer_that_goes_on_after_a_finish_reason_is_read_to_its_end(autojump_clock):
+    assert plain((await answer_of(CHAT, [BODY] * 5)).parts) == ["hi" * 5]
+
+
+async def test_nothing_is_waited_for_after_done_even_with_no_terminal_event(autojump_clock):
+    with pytest.raises(Fault, match="the stream ended before"):
+        await answer_of(RESPONSES, [b"data: [DONE]\n\n"])

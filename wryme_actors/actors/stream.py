@@ -75,7 +75,7 @@ class Stream:
                 while self._receiving:
                     await self._arrived.wait()
                     self._read()
-                    if self.decoder.ended:
+                    if self._linger_until < math.inf:
                         alarm.deadline = self._linger_until
             self._read()
         if self._broke and not self.decoder.ended:
@@ -94,13 +94,14 @@ class Stream:
             self._last_event = now
         for live in decoder.take_live():
             self._show(live)
-        if decoder.ended:  # on Chat, the usage comes after the finish reason
-            wait = _LINGER if decoder.closed else self._limits.grace
-            self._linger_until = min(self._linger_until, now + wait)
+        if decoder.closed:
+            self._linger_until = min(self._linger_until, now + _LINGER)
+        elif decoder.ended:  # Chat's finish reason is followed by the usage, or even by more
+            self._linger_until = self._last_event + self._limits.grace
 
     def _deadline(self) -> float:
         """When to stop waiting. Raises a `Fault` if the shop has been silent for too long."""
-        if self.decoder.ended:
+        if self._linger_until < math.inf:
             return self._linger_until
         deadline, what, seconds = min(
             (self._last_byte + self._limits.byte_silence, "byte", self._limits.byte_silence),
