@@ -10,7 +10,7 @@ def fault(status, message, **fields):
     return from_body(status, json.dumps({"error": {"message": message, **fields}}))
 
 
-@pytest.mark.parametrize("status", [408, 429, 500, 502, 503, 504, 529])
+@pytest.mark.parametrize("status", [408, 429, 498, 500, 502, 503, 504, 529])
 def test_timeouts_rate_limits_and_server_errors_pass(status):
     assert fault(status, "Sorry.").passing
 
@@ -27,6 +27,8 @@ def test_other_statuses_do_not_pass(status):
         ({"type": "overloaded_error"}, True),
         ({"code": 503}, True),
         ({"code": "401"}, False),
+        ({"status_code": 502}, True),
+        ({}, True),
         ({"type": "invalid_request_error"}, False),
     ],
 )
@@ -35,9 +37,35 @@ def test_inside_a_stream_the_code_or_type_stands_for_the_status(fields, passing)
 
 
 @pytest.mark.parametrize("status", [429, None])
-def test_an_empty_account_is_a_429_that_will_not_pass(status):
-    found = fault(status, "You exceeded your current quota.", code="insufficient_quota")
+@pytest.mark.parametrize(
+    "why",
+    [
+        "insufficient_quota",
+        "exceeded_current_quota_error",
+        "budget_exceeded",
+        "Your team has reached its monthly spending limit.",
+    ],
+)
+def test_an_empty_account_is_a_429_that_will_not_pass(status, why):
+    found = fault(status, "You exceeded your current quota.", code=why)
     assert (found.passing, found.remedies) == (False, ())
+
+
+@pytest.mark.parametrize("status", [400, None])
+@pytest.mark.parametrize("code", ["tool_use_failed", "output_parse_failed", "model_error"])
+def test_output_that_the_shop_could_not_parse_is_worth_another_try(status, code):
+    assert fault(status, "Failed.", type="invalid_request_error", code=code).passing
+
+
+def test_a_lost_response_id_is_given_up_even_under_a_server_error():
+    assert fault(500, "Response with id 'resp_1' not found.").remedies == (Stale.CHAIN,)
+    assert fault(500, "Sorry.").remedies == ()
+
+
+@pytest.mark.parametrize("said", ["What is a rate limit?", "What is your context window?"])
+def test_an_echo_of_the_request_is_not_taken_for_the_shops_words(said):
+    found = fault(400, str([{"msg": "Field required", "input": {"content": said}}]))
+    assert (found.passing, found.overflow) == (False, False)
 
 
 @pytest.mark.parametrize("status", [400, 500, None])
@@ -54,6 +82,12 @@ def test_an_empty_account_is_a_429_that_will_not_pass(status):
         "This model's maximum prompt length is 131072 but the request contains 140000 tokens.",
         "Please reduce the length of the messages or completion.",
         "Context size has been exceeded.",
+        "total tokens exceeds the model's max of 4096",
+        "The input token count is 32825 but model only supports up to 32768.",
+        "Range of input length should be [1, 129024]",
+        "max_tokens must be at least 1, got -186.",
+        "Cannot truncate prompt with n_keep (13575) >= n_ctx (4096)",
+        "`inputs` must have less than 4096 tokens. Given: 5000",
     ],
 )
 def test_overflow_is_known_in_its_many_spellings(status, message):
@@ -83,6 +117,7 @@ def test_a_rate_limit_that_speaks_of_tokens_is_no_overflow(status, message):
         (400, "Invalid 'input[3].id': string too long."),
         (400, "Invalid 'messages[1].name': string too long."),
         (401, "This key's token limit was revoked."),
+        (400, "The maximum value for `max_tokens` is less than the `context_window`."),
     ],
 )
 def test_what_is_too_slow_or_a_field_too_long_is_no_overflow(status, message):
@@ -101,6 +136,10 @@ def test_what_is_too_slow_or_a_field_too_long_is_no_overflow(status, message):
         ('"smol" does not support thinking', Quirk.NO_REASONING),
         ("Unsupported parameter: 'reasoning.effort'", Quirk.NO_REASONING),
         ("Unrecognized request argument supplied: reasoning_effort", Quirk.NO_REASONING),
+        ("`reasoning_effort` must be one of `none` or `default`", Quirk.NO_REASONING),
+        ("Invalid reasoning_effort: minimal", Quirk.NO_REASONING),
+        ('invalid think value: "minimal"', Quirk.NO_REASONING),
+        ("unknown field `reasoning_effort`, expected one of `temperature`", Quirk.NO_REASONING),
         (
             "Your organization must be verified to generate reasoning summaries.",
             Quirk.NO_REASONING_SUMMARY,
@@ -121,6 +160,9 @@ def test_what_is_too_slow_or_a_field_too_long_is_no_overflow(status, message):
         ("Conversation roles must alternate user/assistant", Quirk.STRICT_ALTERNATION),
         ("Unexpected role 'user' after role 'tool'", Quirk.STRICT_ALTERNATION),
         ("response_format json_schema is not supported", Quirk.NO_SCHEMA),
+        ("This response_format type is unavailable now", Quirk.NO_SCHEMA),
+        ("Function calling with a response mime type: 'json' is unsupported", Quirk.NO_SCHEMA),
+        ("json mode cannot be combined with tool/function calling", Quirk.NO_SCHEMA),
         ("image input is not supported", Quirk.NO_IMAGES),
         ("Error while downloading the image", Stale.IMAGES),
     ],

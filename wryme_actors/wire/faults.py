@@ -46,20 +46,29 @@ def _says(*patterns: str) -> Callable[[str], bool]:
     return lambda text: all(re.search(pattern, text) for pattern in patterns)
 
 
-_NO_CREDIT = _says(r"insufficient.(quota|balance|credit|fund)|credit balance|billing.(hard|not)")
+_NO_CREDIT = _says(
+    r"insufficient.(quota|balance|credit|fund)|credit balance|billing.(hard|not)|spending limit"
+    r"|budget_exceeded|exceeded_current_quota"
+)
 _RATE = _says(r"rate.?limit|too many requests|per (min|hour|day)|\b[tr]p[md]\b|throttl|slow.down")
 _OVERFLOW = _says(
     r"context.?(length|size|window|limit)|exceed.{0,40}context|context.{0,20}(exceed|overflow|full)"
     r"|(prompt|input|request|messages?).{0,20}too.(long|large)|maximum (prompt|input|model) length"
     r"|(input|prompt).{0,40}exceed|too many (input )?tokens|token limit|tokens.{0,40}must be <="
-    r"|reduce the length"
+    r"|reduce the length|total tokens.{0,30}exceed|input (token count|length)|\bn_ctx\b"
+    r"|must have less than \d+ tokens|max_tokens must be at least 1, got -"
 )
 # These also "exceed" or are "too long", but a shorter conversation would not help.
 _NOT_OVERFLOW = _says(
     r"deadline|time.?out|timed.out|t(ook|aking|akes) too long|(id|name)\W+string too"
+    r"|maximum value for .max_"
 )
 _PASSING = _says(r"server.error|internal.error|overloaded|unavailable")
-_LASTING = _says(r"invalid|not.?found|auth|permission|forbidden|bad.?request|filter|policy|support")
+# The shop could not parse what the model wrote, and the model may do better next time.
+_GARBLED = _says(r"tool_use_failed|output_parse_failed|\bmodel_error")
+_LASTING = _says(
+    r"invalid|not.?found|auth|permission|forbidden|bad.?request|filter|policy|(?<!contact )support"
+)
 _REFUSES = (
     r"support|not (allowed|permitted|enabled|available|implemented|accepted)|unknown|unrecogni"
     r"|unexpected|extra.(input|field|forbid)|requires?\b|cannot|disabled|must be verified"
@@ -85,8 +94,17 @@ _REMEDIES: tuple[tuple[Callable[[str], bool], tuple[Remedy, ...]], ...] = (
         (Quirk.NO_REASONING_REPLAY,),
     ),
     (_says(r"reasoning.summar", _REFUSES), (Quirk.NO_REASONING_SUMMARY,)),
-    (_says(r"reasoning|thinking", _REFUSES), (Quirk.NO_REASONING, Quirk.NO_REASONING_REPLAY)),
-    (_says(r"response_format|json_schema|text\.format|structured", _REFUSES), (Quirk.NO_SCHEMA,)),
+    (
+        _says(r"reasoning|thinking|think value",
+              _REFUSES + r"|(must|should) be|invalid (reasoning|think)"),
+        (Quirk.NO_REASONING, Quirk.NO_REASONING_REPLAY),
+    ),
+    (
+        # Before the tools, which some shops refuse only together with a schema.
+        _says(r"response.(format|mime)|json_schema|json mode|text\.format|structured",
+              _REFUSES + "|unavailable"),
+        (Quirk.NO_SCHEMA,),
+    ),
     (_says(r"tool.choice", _REFUSES), (Quirk.NO_TOOL_CHOICE,)),
     (
         # Not "tools[2]" or "tools.2": one faulty tool is the user's to mend.
@@ -125,7 +143,8 @@ def classify(status: int | None, error: object) -> Fault:
     cause = " ".join(storable(message).split()) or "no reason was given"
     if len(cause) > _LONGEST_CAUSE:
         cause = cause[:_LONGEST_CAUSE].rstrip(_KEY_CHARACTERS).rstrip() + "…"
-    text = " ".join([cause, *codes]).lower()
+    # A validator goes on to echo our request or to list every field, and those may say anything.
+    text = " ".join([re.split(r"'input': |, expected one of", cause)[0], *codes]).lower()
     code = status or next((int(code) for code in codes if re.fullmatch(r"[45]\d\d", code)), 0)
 
     if code == 402 or _NO_CREDIT(text):
@@ -135,16 +154,16 @@ def classify(status: int | None, error: object) -> Fault:
     if code == 413 or (code != 401 and _OVERFLOW(text) and not _NOT_OVERFLOW(text)):
         advice = "shorten the input, or set the station's context"
         return Fault(cause, advice, status, overflow=True)
-    passing = code in (408, 425) or (code >= 500 and code != 501)
-    if not code:
+    passing = code in (408, 425, 498) or (code >= 500 and code != 501) or _GARBLED(text)
+    if not (code or passing):
         passing = _PASSING(" ".join(codes).lower()) or not _LASTING(text)
     advice = "try later" if passing else "check the station's settings"
     if 300 <= code < 400:
         advice = "set the shop's url to the address that it redirects to"
     remedies = [remedy for says, found in _REMEDIES if says(text) for remedy in found]
-    if not passing or "previous" in text:
+    expired = re.search(r"not.found|expired|no longer|exist|no tool", text) or code == 404
+    if not passing or expired or "previous" in text:
         # The response id is only a cache, so any refusal is worth one try without it.
-        expired = re.search(r"not.found|expired|no longer|exist|no tool", text) or code == 404
         remedies.append(Stale.CHAIN if expired or "previous" not in text else Quirk.NO_WARM)
     useful = () if code in (401, 403, 502, 503, 504) else tuple(dict.fromkeys(remedies))
     return Fault(cause, _ADVICE.get(code, advice), status, passing, remedies=useful)
@@ -157,7 +176,8 @@ def _unwrap(error: object) -> tuple[str, list[str]]:
         return "; ".join(words for words, _ in found), [c for _, codes in found for c in codes]
     if not isinstance(error, dict):
         return loose.source(error), []
-    codes = [loose.label(error.get(key))[:100] for key in ("code", "status", "type", "param")]
+    keys = ("code", "status", "status_code", "type", "param")
+    codes = [loose.label(error.get(key))[:100] for key in keys]
     inner = [
         error.get(key) for key in ("loc", "message", "msg", "error", "detail", "content", "text")
     ]
