@@ -102,8 +102,10 @@ def test_empty_arguments_mean_an_empty_object(arguments):
     assert plain(answer(piece(0, "a", "f", arguments)).parts) == [("call", "f", "{}")]
 
 
-def test_a_call_cut_off_before_its_arguments_is_not_whole():
-    assert plain(answer(piece(0, "a", "f"), chunk("length")).parts) == [("broken", "f", "")]
+@pytest.mark.parametrize("placeholder", [None, "{}"])
+def test_a_call_cut_off_before_its_arguments_is_not_whole(placeholder):
+    got = answer(piece(0, "a", "f", placeholder), chunk("length"))
+    assert plain(got.parts) == [("broken", "f", "")]
 
 
 @pytest.mark.parametrize(
@@ -154,12 +156,45 @@ def test_either_a_finish_reason_or_done_ends_the_stream_and_neither_is_a_passing
     assert caught.value.passing
 
 
-def test_an_error_as_the_finish_reason_is_a_passing_fault():
+@pytest.mark.parametrize("reason", ["error", "function_call_filter: MALFORMED_FUNCTION_CALL"])
+def test_an_error_as_the_finish_reason_is_a_passing_fault(reason):
     with pytest.raises(Fault) as caught:
-        answer(chunk("error", content="half"))
+        answer(chunk(reason, content="half"))
     assert caught.value.passing
+
+
+@pytest.mark.parametrize(
+    ("reason", "why"),
+    [
+        ("content_filter: PROHIBITED_CONTENT", "content_filter"),
+        ("SAFETY", "content_filter"),
+        ("model_context_window_exceeded", "max_output_tokens"),
+        ("eos", None),
+    ],
+)
+def test_a_providers_own_finish_reason_can_cut_an_answer_short(reason, why):
+    assert answer(chunk(reason, content="half")).cut_short == why
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        body({"choices": [{"finish_reason": "error", "error": {"message": "prompt is too long"}}]}),
+        body({"type": "error", "message": "prompt is too long"}),
+        b'error: {"code": 400, "message": "prompt is too long"}\n\n',
+    ],
+)
+def test_an_error_is_classified_wherever_it_is_put_and_done_does_not_hide_it(error):
+    with pytest.raises(Fault) as caught:
+        decode(CHAT, body(chunk(content="half")) + error + body("[DONE]"))
+    assert caught.value.overflow
 
 
 def test_a_whole_completion_in_place_of_a_stream_is_read():
     whole = b'{\n"choices": [{"message": {"content": "a"}}]\n}'
     assert plain(decode(CHAT, whole).parts) == ["a"]
+
+
+def test_usage_may_come_inside_the_last_choice():
+    last = {"finish_reason": "stop", "usage": {"prompt_tokens": 10, "completion_tokens": 79}}
+    assert answer({"choices": [last]}).usage == Usage(10, 79)

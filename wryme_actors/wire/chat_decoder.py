@@ -6,14 +6,17 @@ from wryme_actors.config.limits import Limits
 from wryme_actors.history.entries import Call, Part, Thought, Words
 from wryme_actors.history.events import Heart, Text
 from wryme_actors.history.text import storable, storable_json
-from wryme_actors.wire import loose
+from wryme_actors.wire import faults, loose
 from wryme_actors.wire.decoder import Decoder, Expected, known
 from wryme_actors.wire.faults import Fault
 from wryme_actors.wire.loose import Json
 
-_CUT_SHORT = {"length": "max_output_tokens", "content_filter": "content_filter"}
-_CUT_SHORT |= dict.fromkeys(("max_tokens", "model_length"), "max_output_tokens")
-_FAILED = ("error", "abort", "insufficient_system_resource", "network_error")
+# Words within a finish reason, as in Gemini's "content_filter: PROHIBITED_CONTENT".
+_FAILED = ("error", "abort", "insufficient", "malformed")
+_CUT_SHORT = {
+    **dict.fromkeys(("length", "max_tokens", "context"), "max_output_tokens"),
+    **dict.fromkeys(("filter", "safety", "sensitive", "recitation"), "content_filter"),
+}
 
 
 @attrs.define
@@ -54,14 +57,18 @@ class ChatDecoder(Decoder):
             fresh = not (self._text or self._calls)
             self._delta(loose.table(choice.get("delta") or (fresh and choice.get("message"))))
             if reason := choice.get("finish_reason"):
+                if error := choice.get("error"):
+                    raise faults.classify(None, error)
+                self._count(loose.table(choice.get("usage")))  # where Moonshot puts it
                 self._finished(loose.label(reason).lower())
             self.ended |= name == b"whole"
 
     def _finished(self, reason: str) -> None:
-        if reason in _FAILED:
+        if any(word in reason for word in _FAILED):
             raise Fault(f"the shop gave up in mid-answer ({reason})", "try later", passing=True)
         self.ended |= reason not in ("", "null")
-        self._cut_short = self._cut_short or _CUT_SHORT.get(reason)
+        cut = (why for word, why in _CUT_SHORT.items() if word in reason)
+        self._cut_short = self._cut_short or next(cut, None)
 
     def _delta(self, delta: Json) -> None:
         key = "reasoning_content" if delta.get("reasoning_content") else "reasoning"

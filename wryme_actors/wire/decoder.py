@@ -114,8 +114,8 @@ class Decoder(abc.ABC):
 
     def _call(self, sent: Call, last: bool, taken: set[str]) -> Call:
         arguments, whole = loose.arguments(sent.arguments)
-        if last and self._cut_short and not sent.arguments.strip():
-            arguments, whole = "", False  # cut before they began, which is not the same as {}
+        if last and self._cut_short and sent.arguments.strip() in ("", "{}"):
+            arguments, whole = "", False  # cut before they began, though vLLM then sends {}
         fresh = sent.id not in taken and sent.id not in self._expected.used_ids
         taken.add(sent.id)
         wire_id = sent.id if fresh and re.fullmatch(r"[!-~]{1,64}", sent.id) else None
@@ -139,7 +139,10 @@ class Decoder(abc.ABC):
         elif data.startswith(("{", "[")):
             try:
                 for event in loose.tables(loose.parse(data)):
-                    failed = event.get("error") or event.get("object") == "error"
+                    failed = event.get("error") or "error" in (
+                        event.get("object"),
+                        event.get("type"),
+                    )
                     # Such as response.mcp_call.failed, which tells of one item only.
                     if failed and loose.label(event.get("type")).count(".") < 2:
                         raise faults.classify(None, event)

@@ -33,6 +33,8 @@ class Framer:
                 self._size += len(line)
             elif field == b"event":
                 self._name = value.removeprefix(b" ")
+            elif field == b"error":  # llama-server's until late 2025, with [DONE] after it
+                yield field, value
         if self._size + len(self._unended) > self._most:
             raise self._too_big()
 
