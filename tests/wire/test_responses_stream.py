@@ -2,6 +2,7 @@
 
 import itertools
 import json
+from unittest import mock
 
 import pytest
 
@@ -10,6 +11,7 @@ from tests.wire.helpers import RESPONSES, decode, fed, outcome, plain
 from wryme_actors.config.shop import Quirk
 from wryme_actors.history.events import Text
 from wryme_actors.testing import Call, Finish, Think
+from wryme_actors.wire import responses_decoder
 from wryme_actors.wire.faults import Fault
 
 PARTS = [("thought", "why", "how"), "Look.", ("call", "f", '{"a": 1}'), ("call", "f", '{"b": 2}')]
@@ -147,3 +149,13 @@ def test_the_response_id_is_kept_only_if_the_chain_can_go_on_from_it():
 def test_a_whole_response_in_place_of_a_stream_is_read():
     whole = json.dumps(events()[-1]["response"], indent=1).encode()
     assert plain(decode(RESPONSES, whole).parts) == PARTS
+
+
+def test_the_final_output_is_merged_in_work_proportional_to_its_length(monkeypatch):
+    ids = mock.Mock(wraps=responses_decoder._ids)
+    monkeypatch.setattr(responses_decoder, "_ids", ids)
+    calls = [{"type": "function_call", "id": str(n), "name": "f"} for n in range(200)]
+    sent = [{"type": "response.output_item.done", "item": call} for call in calls]
+    sent.append({"type": "response.completed", "response": {"output": calls[::-1]}})
+    assert len(decode(RESPONSES, body(sent)).parts) == len(calls)
+    assert ids.call_count < 20 * len(calls)

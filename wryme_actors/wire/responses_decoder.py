@@ -5,6 +5,7 @@ or of the final output. So every mention of an item is matched to one `Item`, wh
 fullest version of each field.
 """
 
+import collections
 from collections.abc import Callable
 
 from wryme_actors.config.limits import Limits
@@ -178,21 +179,20 @@ class ResponsesDecoder(Decoder):
     def _merge(self, output: list[Json]) -> None:
         """Fold in the final output, so that each item stands once, and in its place."""
         named = {(_type(fields), id) for fields in output for id in _ids(fields) if id}
-        unclaimed = list(self._items)
+        # An item is claimed by an id that the output names. The rest, under "", by their contents.
+        unclaimed: dict[tuple[str, str], dict[Item, None]] = collections.defaultdict(dict)
+        for ours in self._items:
+            for key in _keys(ours) & named or {(ours.type, "")}:
+                unclaimed[key][ours] = None
         order = {item: (index, 0) for index, item in enumerate(self._items)}
         after = -1
         for place, fields in enumerate(output, 1):
             type, ids = _type(fields), set(filter(None, _ids(fields)))
-            kin = [item for item in unclaimed if item.type == type]
-            same = (item for item in kin if ids & set(_ids(item.fields)))
-            renamed = (
-                item
-                for item in kin
-                if not any((type, id) in named for id in _ids(item.fields))
-                and item.could_be(fields)
-            )
-            if item := next(same, None) or next(renamed, None):
-                unclaimed.remove(item)
+            same = [next(iter(kin)) for id in ids if (kin := unclaimed[type, id])]
+            renamed = (item for item in unclaimed[type, ""] if item.could_be(fields))
+            if item := min(same, key=order.__getitem__, default=None) or next(renamed, None):
+                for key in _keys(item) | {(type, "")}:
+                    unclaimed[key].pop(item, None)
                 after = order[item][0]
             elif any((twin := self._by_id.get((type, id))) and twin.could_be(fields) for id in ids):
                 continue
@@ -237,6 +237,10 @@ def _ids(fields: Json) -> list[str]:
     """The item's id first. llama-server gives a call none, and its deltas name the call id."""
     id, call_id = loose.label(fields.get("id")), loose.label(fields.get("call_id"))
     return [id or call_id, call_id]
+
+
+def _keys(item: Item) -> set[tuple[str, str]]:
+    return {(item.type, id) for id in _ids(item.fields)}
 
 
 def _forgot() -> Fault:
