@@ -4,7 +4,6 @@ python -m tests.bench [peers] [growth] [scale] [soak]
 """
 
 import platform
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -21,13 +20,13 @@ OURS, BARE = "wryme-actors", "bare loop"
 PEERS = {"openai-agents": "openai_agents", "pydantic-ai": "pydantic_ai", "LangGraph": "langgraph"}
 MODULES = {OURS: "ours", **PEERS, BARE: "bare"}
 PROTOCOLS = {"Responses": "responses", "Chat": "chat-completions"}
-# A workload, its size, how many runs give the median, and the titles of its figures.
+# A workload, its size, how many runs to take the best of, and the titles of its figures.
 WORK = [
     ("delta", 2_000, 5, {"delta": "µs a delta, in a reply of {:,}"}),
     ("turn", 10, 5, {"turn": "ms a turn, at {:,} messages"}),
-    ("turn", 2_000, 3, {"turn": "ms a turn, at {:,} messages"}),
+    ("turn", 2_000, 5, {"turn": "ms a turn, at {:,} messages"}),
     ("crowd", 200, 3, {"crowd": "CPU s, {:,} windows"}),
-    ("crowd", 1_000, 1, {"crowd": "CPU s, {:,} windows", "memory": "peak MB, {:,} windows"}),
+    ("crowd", 1_000, 2, {"crowd": "CPU s, {:,} windows", "memory": "peak MB, {:,} windows"}),
     ("start", 0, 5, {"import": "ms to import", "first": "ms to the first reply"}),
 ]
 
@@ -56,10 +55,10 @@ def peers(shop):
                 most = httpx.get(f"{shop}/most-streams", trust_env=False).json()
                 at_once[name] += [most] * (size == 1_000)
             for key, title in titles.items():
-                medians = {n: statistics.median(run[key] for run in found[n]) for n in MODULES}
-                ratio = min(medians[name] for name in PEERS) / medians[OURS]
-                rows.append([title.format(size), label, *medians.values(), f"{ratio:.1f}×"])
-                panels[title.format(size)].append((f"{title.format(size)}: {label}", medians))
+                best = {name: min(run[key] for run in found[name]) for name in MODULES}
+                ratio = min(best[name] for name in PEERS) / best[OURS]
+                rows.append([title.format(size), label, *best.values(), f"{ratio:.1f}×"])
+                panels[title.format(size)].append((f"{title.format(size)}: {label}", best))
     rows.sort(key=lambda row: list(panels).index(row[0]))
     table(["Work", "Protocol", *MODULES, "Best peer ÷ ours"], rows)
     print("Most streams open at once, of 1,000:", dict(at_once))

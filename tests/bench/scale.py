@@ -71,9 +71,9 @@ async def asleep(url, store, size):
         await trio.sleep(10)
         return {
             "start-up, ms": started * 1e3,
-            "memory, MB": megabytes(),
             "wake-ups in 10 idle seconds": wakes.count - 1,  # one ends the sleep above
             "CPU in them, ms": (time.process_time() - began) * 1e3,
+            "memory, MB": megabytes(),
         }
 
 

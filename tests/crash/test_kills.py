@@ -36,7 +36,9 @@ MUST_HAPPEN |= {"turns completed", "turns failed", "turns cancelled"}
 
 # A fresh interpreter would spend most of each life on imports.
 PROCESSES = multiprocessing.get_context("forkserver")
-PROCESSES.set_forkserver_preload(["pytest", "httpcore", "docstring_parser", child.__name__])
+PROCESSES.set_forkserver_preload(
+    ["pytest", "httpx", "httpcore", "docstring_parser", child.__name__]
+)
 
 
 @pytest.fixture

@@ -1,0 +1,68 @@
+"""One process of each server for the whole run, and every request to them checked."""
+
+import json
+
+import httpx
+import pytest
+
+import spec
+from tests.real.servers import serving
+from wryme_actors import Limits, Shop, Station, open_supervisor
+
+
+@pytest.fixture(scope="session")
+def llama():
+    with serving("llama") as url:
+        yield Shop(name="llama", url=url, trust_env=False)
+
+
+@pytest.fixture(scope="session")
+def ollama():
+    with serving("ollama") as url:
+        yield Shop(name="ollama", url=url, trust_env=False)
+
+
+@pytest.fixture(params=["llama", "ollama"])
+def server(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(params=["responses", "chat-completions"])
+def protocol(request):
+    return request.param
+
+
+@pytest.fixture(autouse=True)
+def sent(monkeypatch):
+    """The bodies of the requests so far. They are checked last, so that no retry hides a fault."""
+    bodies, send = [], httpx.AsyncClient.send
+
+    async def recorded(client, request, **options):
+        if request.method == "POST":
+            bodies.append(json.loads(request.content))
+        return await send(client, request, **options)
+
+    monkeypatch.setattr(httpx.AsyncClient, "send", recorded)
+    yield bodies
+    for body in bodies:
+        spec.check_request("responses" if "input" in body else "chat-completions", body)
+
+
+@pytest.fixture
+def open_on(fake, tmp_path):
+    """Open a supervisor on a real shop. The station "scripted" is there to seed a history."""
+
+    def opened(shop, *tools, **dials):
+        dials = {"model": "smol", "boldness": 0, "verbosity": 40} | dials
+        return open_supervisor(
+            store=tmp_path / "store.db",
+            shops=[shop, fake.shop()],
+            stations=[
+                Station(name="real", shop=shop.name, **dials),
+                Station(name="scripted", shop="scripted", model="scripted"),
+            ],
+            tools=tools,
+            limits=Limits(retries=0, summary_chars=64),  # the model would ramble for minutes
+        )
+
+    return opened
