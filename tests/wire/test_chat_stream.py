@@ -56,6 +56,8 @@ def test_two_calls_stay_two_whatever_their_ids_and_indices(pieces, calls):
         [piece(0, "a", "f", '{"a"'), piece(None, arguments=":1}")],
         [piece(0, "a", "f", '{"a"'), piece(1, arguments=":1}")],
         [piece(0, "a", "f", A), piece(0, "a", "f", A)],
+        [piece(0, "a", "f", A), piece(1, "a", "f", '{"a": 1}')],
+        [piece(0, "a", "f", A), piece(1, "a", "f"), piece(1, arguments=A)],
         [piece(name="f", arguments=A), piece(name="f", arguments="")],
         [piece(0, "a", "f", "{}"), piece(arguments=A)],
         [piece(0, "a", "f", A), piece(arguments="{}")],
@@ -117,7 +119,8 @@ def test_arguments_that_are_not_a_sendable_object_are_broken(text):
 
 def test_a_providers_id_is_kept_for_the_wire_only_where_it_is_usable():
     ids = ["good", "good", None, "x" * 65, "a b", "used"]
-    calls = answer(*(piece(i, id, "f", A) for i, id in enumerate(ids)), used_ids={"used"}).parts
+    pieces = [piece(i, id, "f", {"n": i}) for i, id in enumerate(ids)]
+    calls = answer(*pieces, used_ids={"used"}).parts
     assert [call.wire_id for call in calls] == ["good", None, None, None, None, None]
     assert len({call.id for call in calls}) == len(ids)
     assert all(len(call.id) == 9 and call.id.isalnum() for call in calls)

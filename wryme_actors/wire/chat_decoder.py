@@ -1,5 +1,7 @@
 """Chat Completions chunks in, one answer out."""
 
+import json
+
 import attrs
 
 from wryme_actors.config.limits import Limits
@@ -156,5 +158,19 @@ class ChatDecoder(Decoder):
             parts.append(Thought(heart=heart, opaque=opaque))
         if text.strip():
             parts.append(Words(text))
-        calls = [call for call in self._calls if call.arguments or not call.echo]
-        return parts + [Call(c.id, c.name, "".join(c.arguments), opaque=c.opaque) for c in calls]
+        calls: dict[object, Call] = {}
+        for place, call in enumerate(self._calls):
+            if call.arguments or not call.echo:
+                arguments = "".join(call.arguments)
+                # LocalAI says a call again under a new index, and it must not run twice.
+                key = call.id or place, call.name, _meaning(arguments)
+                calls.setdefault(key, Call(call.id, call.name, arguments, opaque=call.opaque))
+        return [*parts, *calls.values()]
+
+
+def _meaning(arguments: str) -> str:
+    """What two spellings of the same arguments have in common."""
+    try:
+        return json.dumps(loose.parse(arguments), sort_keys=True)
+    except (ValueError, RecursionError):
+        return arguments
