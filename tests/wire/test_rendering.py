@@ -123,6 +123,7 @@ def test_reasoning_content_goes_only_with_calls_and_is_blank_on_a_deliverys():
     assert sent(entries) == ["hm", None, ""]
     assert sent(entries, Quirk.NO_REASONING_REPLAY) == sent(entries, Stale.REASONING) == [None] * 3
     assert sent([ARRIVED], Quirk.NEEDS_REASONING_CONTENT) == [""]
+    assert None not in sent(entries, Quirk.NEEDS_REASONING_CONTENT)
 
 
 @pytest.mark.parametrize("after", [[], [Words(" ")], [Hosted("x", "computer_call")]])

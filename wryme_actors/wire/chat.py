@@ -20,7 +20,7 @@ class Chat:
     def __init__(self, remedies: frozenset[Remedy]) -> None:
         self._remedies = remedies
         # A shop that sends reasoning_content may demand it with every call, even a delivery's.
-        self._reasons = Quirk.NEEDS_REASONING_CONTENT in remedies
+        self._reasons = False
 
     def items(self, line: Line) -> list[Json]:
         match line:
@@ -45,7 +45,9 @@ class Chat:
                 function = {"name": part.name, "arguments": part.arguments}
                 call = {"id": part.id, "type": "function", "function": function, **part.opaque}
                 message.setdefault("tool_calls", []).append(call)
-        if "tool_calls" not in message:
+        if Quirk.NEEDS_REASONING_CONTENT in self._remedies:  # DeepSeek V4: with or without calls
+            message.setdefault("reasoning_content", "")
+        elif "tool_calls" not in message:
             message.pop("reasoning_content", None)
             message.pop("reasoning", None)
         elif self._reasons:
