@@ -1,6 +1,6 @@
 """The benchmark. It prints Markdown tables, and `peers` also draws docs/performance.svg.
 
-python -m tests.bench [peers] [growth] [scale] [soak]
+python -m tests.bench [peers] [growth] [scale] [postgres] [soak]
 """
 
 import platform
@@ -12,6 +12,7 @@ from collections import defaultdict
 import httpx
 import psutil
 
+from tests.bench import nodes
 from tests.bench.chart import chart, spelled
 from tests.bench.process import ROOT, allow_files, figures, mock_shop
 
@@ -103,12 +104,17 @@ def scale(shop):
     )
 
 
+def postgres(shop):
+    rows = nodes.costs(f"{shop}/v1")
+    table(rows[0], [row.values() for row in rows])
+
+
 def soak(shop):
     measures(shop, ("{} minutes", 20, "soak"))
 
 
 def main(*chosen):
-    parts = {part.__name__: part for part in (peers, growth, scale, soak)}
+    parts = {part.__name__: part for part in (peers, growth, scale, postgres, soak)}
     if not set(chosen) <= set(parts):
         sys.exit(__doc__)
     allow_files()

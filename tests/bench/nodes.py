@@ -1,13 +1,10 @@
 """Turns per second on one and on two nodes, and what a turn costs the database.
 
-    .venv/bin/python -m tests.postgres.bench [SECONDS]
-
-It starts a PostgreSQL with default settings, and the benchmark's mock shop. In each node process,
-windows ask in a closed loop and get a one-word reply, so the store is nearly all of the work.
+It starts a PostgreSQL with default settings. In each node process, windows ask in a closed loop
+and get a one-word reply, so the store is much of the work.
 """
 
 import contextlib
-import json
 import subprocess
 import sys
 import time
@@ -21,7 +18,7 @@ from wryme_actors import Shop, Station, open_supervisor
 
 WINDOWS = 200  # on all nodes together
 TURNS = 20  # of each, before a new one takes its place
-WARM_UP = 3.0
+WARM_UP, SECONDS = 3, 15
 _COUNTS = """
     SELECT (SELECT sum(calls) FROM pg_stat_statements), pg_current_wal_lsn() - '0/0',
     (SELECT count(*) FROM turns), (SELECT posted FROM wryme), (
@@ -67,7 +64,7 @@ def cpu(*processes):
     return seconds
 
 
-def measure(postgres, url, nodes, windows, seconds):
+def measure(postgres, url, nodes, windows):
     store = postgres.fresh()
     admin = store.replace("//wryme:", "//admin:") + ",public"
 
@@ -82,43 +79,34 @@ def measure(postgres, url, nodes, windows, seconds):
 
     with contextlib.ExitStack() as stack:
         processes = [
-            stack.enter_context(spawn(__spec__.name, "node", n, store, url, windows // nodes))
+            stack.enter_context(spawn(__name__, n, store, url, windows // nodes))
             for n in range(nodes)
         ]
         for process in processes:
             assert process.stdout.readline(), "a node failed to start"
         time.sleep(WARM_UP)
         before = counts()
-        time.sleep(seconds)
+        time.sleep(SECONDS)
         used = counts() - before
     turns = used["turns"]
     return {
-        "nodes": nodes,
-        "windows": windows,
-        "turns a second": round(turns / used["seconds"]),
-        "node ms": round(1000 * used["nodes"] / turns, 2),
-        "database ms": round(1000 * used["database"] / turns, 2),
-        "statements": round(used["statements"] / turns, 1),
-        "commits": round(used["commits"] / turns, 2),
-        "WAL bytes": round(used["wal"] / turns),
-        "stored bytes": round(used["stored"] / turns),
+        "Nodes": nodes,
+        "Windows": windows,
+        "Turns a second": turns / used["seconds"],
+        "Node CPU, ms": 1000 * used["nodes"] / turns,
+        "Database CPU, ms": 1000 * used["database"] / turns,
+        "Statements": used["statements"] / turns,
+        "Commits": used["commits"] / turns,
+        "WAL bytes": used["wal"] / turns,
+        "Stored bytes": used["stored"] / turns,
     }
 
 
-def main(seconds="12"):
-    with (
-        server.running(shared_preload_libraries="pg_stat_statements") as postgres,
-        spawn("tests.bench.shop") as shop,
-    ):
+def costs(url):
+    with server.running(shared_preload_libraries="pg_stat_statements") as postgres:
         server.query(postgres.url("admin"), "CREATE EXTENSION pg_stat_statements")
-        url = f"http://127.0.0.1:{int(shop.stdout.readline())}/v1"
-        print("Costs are for one turn.")
-        for nodes, windows in ((1, 1), (1, WINDOWS), (2, WINDOWS)):
-            print(json.dumps(measure(postgres, url, nodes, windows, float(seconds))), flush=True)
+        return [measure(postgres, url, *size) for size in ((1, 1), (1, WINDOWS), (2, WINDOWS))]
 
 
 if __name__ == "__main__":
-    if sys.argv[1:2] == ["node"]:
-        trio.run(node, *sys.argv[2:])
-    else:
-        main(*sys.argv[1:])
+    trio.run(node, *sys.argv[1:])
