@@ -3,6 +3,7 @@
 python -m tests.bench [peers] [growth] [scale] [postgres] [soak]
 """
 
+import compileall
 import platform
 import subprocess
 import sys
@@ -118,6 +119,8 @@ def main(*chosen):
     if not set(chosen) <= set(parts):
         sys.exit(__doc__)
     allow_files()
+    for folder in ("wryme_actors", "tests/bench"):  # as pip has done for the peers
+        compileall.compile_dir(ROOT / folder, quiet=1)
     memory = psutil.virtual_memory().total / 2**30
     print(f"Python {platform.python_version()}, {psutil.cpu_count()} cores, {memory:.0f} GiB\n")
     with mock_shop() as shop:
