@@ -97,6 +97,7 @@ def scale(shop):
         ("{:,} stored window", 1, "fill", "asleep"),
         ("{:,} stored windows", 100_000, "fill", "asleep"),
         ("Idle", 0, "delay"),
+        ("{:,} windows streaming", 100, "delay"),
         ("{:,} windows streaming", 200, "delay"),
         ("{:,} turns in one window", 5_000, "age"),
         ("{:,} pages", 10_000, "find"),
