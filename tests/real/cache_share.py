@@ -12,7 +12,7 @@ import itertools
 import trio
 
 from tests.real.servers import serving
-from wryme_actors import Limits, Shop, Station, Usage, open_supervisor
+from wryme_actors import Limits, Station, Usage, open_supervisor
 from wryme_actors.tools import book
 
 PROMPT = "You help a gardener to plan the year. Answer in one short sentence."
@@ -26,12 +26,12 @@ QUESTIONS = [
 ]
 
 
-async def measure(url, prod):
+async def measure(shop, prod):
     """The usage of each turn."""
     station = Station(name="smol", prompt=PROMPT, prod=prod, boldness=0, verbosity=16)
     async with open_supervisor(
         store=":memory:",
-        shops=[Shop(name="llama", url=url, trust_env=False)],
+        shops=[shop],
         stations=[station],
         tools=[book()],
         limits=Limits(retries=0),
@@ -46,8 +46,8 @@ async def measure(url, prod):
 def main():
     print("prod      turns  input tokens  cached  not cached  share")
     for prod in ("prompt", "delivery"):
-        with serving("llama") as url:
-            turns = trio.run(measure, url, prod)
+        with serving("llama") as shop:
+            turns = trio.run(measure, shop, prod)
         total = sum(turns, Usage())
         given, cached = total.input_tokens, total.cached_tokens
         print(f"{prod:9}{len(turns):6}{given:14}{cached:8}{given - cached:12}{cached / given:7.1%}")

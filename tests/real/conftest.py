@@ -7,19 +7,19 @@ import pytest
 
 import spec
 from tests.real.servers import serving
-from wryme_actors import Limits, Shop, Station, open_supervisor
+from wryme_actors import Limits, Station, open_supervisor
 
 
 @pytest.fixture(scope="session")
 def llama():
-    with serving("llama") as url:
-        yield Shop(name="llama", url=url, trust_env=False)
+    with serving("llama") as shop:
+        yield shop
 
 
 @pytest.fixture(scope="session")
 def ollama():
-    with serving("ollama") as url:
-        yield Shop(name="ollama", url=url, trust_env=False)
+    with serving("ollama") as shop:
+        yield shop
 
 
 @pytest.fixture(params=["llama", "ollama"])

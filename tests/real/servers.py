@@ -11,16 +11,20 @@ from pathlib import Path
 
 import httpx
 
+from wryme_actors import Shop
+
 SCRIPT = Path(__file__).with_name("serve.sh")
 # Read on import, before a test is given a home of its own.
 FOLDER = Path(os.environ.get("WRYME_REAL_DIR", "~/.cache/wryme-real")).expanduser()
 _READY = {"llama": "/health", "ollama": "/api/version"}
+# llama-server hangs up after a stream, having said that it will not. These tests allow no retry.
+_HEADERS = {"llama": {"connection": "close"}, "ollama": {}}
 _LONGEST_START = 180
 
 
 @contextlib.contextmanager
 def serving(name):
-    """Run "llama" or "ollama" on a free loopback port, and yield its URL."""
+    """Run "llama" or "ollama" on a free loopback port, and yield it as a shop."""
     if not (FOLDER / "smol.gguf").exists():
         raise RuntimeError(f"no servers are installed: run {SCRIPT} install {FOLDER}")
     with socket.create_server(("127.0.0.1", 0)) as free:
@@ -36,7 +40,7 @@ def serving(name):
                 if server.poll() is not None or time.monotonic() > deadline:
                     raise RuntimeError(f"{name} did not start:\n{Path(log.name).read_text()}")
                 time.sleep(0.1)  # neither server tells when it is ready
-            yield f"{address}/v1"
+            yield Shop(name=name, url=f"{address}/v1", headers=_HEADERS[name], trust_env=False)
         finally:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(server.pid, signal.SIGKILL)  # ollama runs its model in a child
