@@ -20,6 +20,7 @@ from wryme_actors import (
 )
 from wryme_actors.cli.options import CIRCLE, Options
 from wryme_actors.cli.output import warn
+from wryme_actors.store.sqlite import InUse
 from wryme_actors.supervisor import Tools
 from wryme_actors.tools import book, notes, reminders, shell
 from wryme_actors.tools.mcp_tools import load_servers, mcp
@@ -95,10 +96,8 @@ async def reach(
             only=only,
         ) as supervisor:
             yield supervisor
-    except StoreError as error:
-        if "is in use" in str(error):
-            raise StoreError(f"{error}. With wryme serve, terminals can share a store") from None
-        raise
+    except InUse as error:
+        raise StoreError(f"{error}. With wryme serve, terminals can share a store") from None
 
 
 def reading(given: Options) -> AbstractAsyncContextManager[Supervisor]:

@@ -32,6 +32,10 @@ _PASSING = (
 )
 
 
+class InUse(StoreError):
+    """Another supervisor holds the file."""
+
+
 def located(path: str | os.PathLike[str]) -> Path:
     return Path(os.path.expanduser(path)).resolve()  # noqa: PTH111, since a Path raises for ~typo
 
@@ -100,7 +104,7 @@ class SQLite(Database):
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            raise StoreError(f"{path} is in use by another supervisor; stop that first") from None
+            raise InUse(f"{path} is in use by another supervisor; stop that first") from None
 
     def execute(self, sql: str, values: Sequence[object] = ()) -> list[Any]:
         return self._connection.execute(sql, values).fetchall()
