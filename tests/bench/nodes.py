@@ -5,7 +5,6 @@ and get a one-word reply, so the store is much of the work.
 """
 
 import contextlib
-import subprocess
 import sys
 import time
 from collections import Counter
@@ -13,8 +12,9 @@ from collections import Counter
 import psutil
 import trio
 
+from tests.bench.process import spawn
+from tests.bench.scale import opened
 from tests.postgres import server
-from wryme_actors import Shop, Station, open_supervisor
 
 WINDOWS = 200  # on all nodes together
 TURNS = 20  # of each, before a new one takes its place
@@ -35,25 +35,12 @@ async def node(name, store, url, windows):
             for _ in range(TURNS):
                 await window.ask("Say one word.")
 
-    shops, stations = (
-        [Shop(name="mock", url=url)],
-        [Station(name="s", model="deltas=1", shop="mock")],
-    )
-    async with (
-        open_supervisor(store=store, shops=shops, stations=stations) as supervisor,
-        trio.open_nursery() as nursery,
-    ):
+    async with opened(url, store, "deltas=1") as supervisor, trio.open_nursery() as nursery:
         for place in range(int(windows)):
             nursery.start_soon(talk, place)
         print("ready", flush=True)
         await trio.lowlevel.wait_readable(sys.stdin)
         nursery.cancel_scope.cancel()
-
-
-def spawn(*arguments):
-    """Leaving the block closes its input, which stops it."""
-    command = [sys.executable, "-m", *map(str, arguments)]
-    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
 
 
 def cpu(*processes):
@@ -79,7 +66,7 @@ def measure(postgres, url, nodes, windows):
 
     with contextlib.ExitStack() as stack:
         processes = [
-            stack.enter_context(spawn(__name__, n, store, url, windows // nodes))
+            stack.enter_context(spawn("nodes", n, store, url, windows // nodes))
             for n in range(nodes)
         ]
         for process in processes:

@@ -26,11 +26,16 @@ def allow_files(most=None):
     resource.setrlimit(resource.RLIMIT_NOFILE, (most or min(hard, 65_536), hard))
 
 
+def spawn(module, *arguments):
+    """Start a module of the benchmark. Leaving the block closes its input, which stops it."""
+    command = [sys.executable, "-m", f"tests.bench.{module}", *map(str, arguments)]
+    return subprocess.Popen(command, cwd=ROOT, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+
+
 @contextlib.contextmanager
 def mock_shop():
     """Yield the shop's address."""
-    command = [sys.executable, "-m", "tests.bench.shop"]
-    with subprocess.Popen(command, cwd=ROOT, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as shop:
+    with spawn("shop") as shop:
         yield f"http://127.0.0.1:{int(shop.stdout.readline())}"
 
 
