@@ -17,6 +17,7 @@ class Limits:
     note_chars: int = 4_000
     waiting: int = 10_000
     intake_bytes: int = 8 * _MIB
+    cron_chars: int = 256
 
     # Requests
     retries: int = 4
@@ -27,6 +28,7 @@ class Limits:
     byte_silence: float = 300.0
     event_silence: float = 900.0
     event_bytes: int = 32 * _MIB
+    request_bytes: int = 48 * _MIB
     response_bytes: int = 64 * _MIB
     streams: int = 4_096
 
@@ -37,6 +39,8 @@ class Limits:
     parallel_calls: int = 16
     result_chars: int = 24_000
     tool_timeout: float = 300.0
+    threads: int = 256
+    window_threads: int = 32
     jobs: int = 32
     job_timeout: float = 86_400.0
     grace: float = 1.0
@@ -56,6 +60,10 @@ class Limits:
     sleep_after: float = 60.0
     mailbox: int = 1_024
     watcher_events: int = 10_000
+
+    # The daemon
+    connections: int = 1_024
+    upload_timeout: float = 60.0
 
     # The book
     open_pages: int = 8

@@ -1,9 +1,10 @@
 """The application's input, checked before any of it is stored."""
 
-from typing import TypeVar
+import json
+from typing import Any, TypeVar
 
 from wryme_actors.errors import Refused
-from wryme_actors.history.text import storable
+from wryme_actors.history.text import storable, storable_json
 
 T = TypeVar("T")
 
@@ -46,3 +47,17 @@ def count(what: str, value: object, least: int = 0) -> int:
 
 def limit(value: object) -> int:
     return count("limit", 2**62 if value is None else value)
+
+
+def schema(value: object, most: int) -> dict[str, Any] | None:
+    """A JSON Schema of at most `most` bytes, made storable."""
+    if value is None:
+        return None
+    table = instance("the schema", value, dict)
+    try:
+        spelled = json.dumps(table, allow_nan=False)
+        found: dict[str, Any] = storable_json(json.loads(spelled))
+    except (TypeError, ValueError, RecursionError) as error:
+        raise Refused(f"the schema must be plain JSON: {error}") from None
+    text("the schema", spelled, most)
+    return found

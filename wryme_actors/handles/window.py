@@ -9,23 +9,19 @@ from wryme_actors.actors.keeper import Keeper
 from wryme_actors.actors.runtime import Runtime
 from wryme_actors.actors.watchers import Events
 from wryme_actors.actors.window import decoded
-from wryme_actors.errors import Refused, TurnError
-from wryme_actors.handles import checks
+from wryme_actors.errors import Refused
+from wryme_actors.handles import asking, checks
 from wryme_actors.handles.book import Book
 from wryme_actors.handles.turn import Turn
 from wryme_actors.history.entries import Delivery, Entry, Image, Message
-from wryme_actors.history.events import ApprovalNeeded, Reply, Status
-from wryme_actors.history.text import storable_json
+from wryme_actors.history.events import ApprovalNeeded, Reply
 from wryme_actors.store import approvals, entries, items, turns, windows
 from wryme_actors.store.approvals import Verdict
 from wryme_actors.store.items import Busy, Pending
 from wryme_actors.store.when import When
 from wryme_actors.store.windows import WindowInfo
-from wryme_actors.tools import schemas
 
 T = TypeVar("T")
-
-_CORRECTION = "That answer does not fit the schema: {}. Try again."
 
 
 class Window:
@@ -48,13 +44,29 @@ class Window:
         key: str | int | None = None,
         images: Iterable[Image] = (),
         busy: Busy = "wait",
+        schema: dict[str, Any] | None = None,
     ) -> Turn:
         """Return once the message is stored. A repeated `key` returns the first one's turn.
 
         If a turn is running, `busy` says whether to `"wait"` for the next one, `"steer"` this one
-        at its next step, or `"interrupt"` it.
+        at its next step, or `"interrupt"` it. With a JSON `schema`, the model is asked for an
+        answer of that shape, in a turn that the message shares with no other.
         """
-        return await self._say(text, key, images, busy, None)
+        if busy not in get_args(Busy):
+            raise Refused(f"busy must be one of {', '.join(get_args(Busy))}, not {busy!r}")
+        shown = tuple(images) if isinstance(images, Iterable) else None
+        if shown is None or not all(isinstance(image, Image) for image in shown):
+            raise Refused("images must be a list of Image, such as [Image.from_path('cat.png')]")
+        most = self._limits.image_bytes
+        if sum(len(image.url) for image in shown) > most:
+            raise Refused(f"the images have over {most} bytes (Limits.image_bytes)")
+        said = checks.words(
+            "the message", text, self._limits.message_bytes, may_be_blank=bool(shown)
+        )
+        message = Message(said, shown, checks.schema(schema, self._limits.message_bytes))
+        return self._turn(
+            await self._writer.on(self._win, items.say, message, checks.key(key), busy)
+        )
 
     @overload
     async def ask(
@@ -89,20 +101,7 @@ class Window:
         With `into`, return an instance of that type, which the model may get wrong at first
         `Limits.corrections` times.
         """
-        schema = None if into is None else storable_json(schemas.schema_of(into))
-        for _ in range(1 + self._limits.corrections):
-            reply = await (await self._say(text, key, images, busy, schema)).wait()
-            if reply.status in (Status.FAILED, Status.CANCELLED):
-                raise TurnError(reply)
-            if into is None:
-                return reply
-            try:
-                return schemas.answer_as(into, reply.text)
-            except ValueError as error:
-                wrong = str(error)
-            text, images, busy = _CORRECTION.format(wrong), (), "wait"
-            key = None if key is None else f"{key}\0corrected"
-        raise TurnError(reply, f"the answer does not fit {into}: {wrong}")
+        return await asking.ask(self.say, into, self._limits.corrections, text, key, images, busy)
 
     async def deliver(
         self,
@@ -192,30 +191,6 @@ class Window:
     async def _decide(self, call_id: str, verdict: Verdict) -> None:
         checks.instance("the call's id", call_id, str)
         await self._writer.on(self._win, approvals.decide, call_id, verdict)
-
-    async def _say(
-        self,
-        text: str,
-        key: str | int | None,
-        images: Iterable[Image],
-        busy: Busy,
-        schema: dict[str, Any] | None,
-    ) -> Turn:
-        if busy not in get_args(Busy):
-            raise Refused(f"busy must be one of {', '.join(get_args(Busy))}, not {busy!r}")
-        shown = tuple(images) if isinstance(images, Iterable) else None
-        if shown is None or not all(isinstance(image, Image) for image in shown):
-            raise Refused("images must be a list of Image, such as [Image.from_path('cat.png')]")
-        most = self._limits.image_bytes
-        if sum(len(image.url) for image in shown) > most:
-            raise Refused(f"the images have over {most} bytes (Limits.image_bytes)")
-        said = checks.words(
-            "the message", text, self._limits.message_bytes, may_be_blank=bool(shown)
-        )
-        message = Message(said, shown, schema)
-        return self._turn(
-            await self._writer.on(self._win, items.say, message, checks.key(key), busy)
-        )
 
     def _turn(self, number: int) -> Turn:
         return Turn(self.name, number, self._win, self._writer)
