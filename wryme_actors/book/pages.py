@@ -1,4 +1,8 @@
-"""A page, the words in which the model sees it, and the rule for the prod."""
+"""A page of the book, how it is shown to the model, and when the model is prodded.
+
+From time to time the model is reminded to file the conversation in the book. wryme calls this
+reminder the prod, filing is to deem, and writing a page is to ink it.
+"""
 
 import datetime
 import unicodedata
@@ -53,7 +57,7 @@ def lists(page: Page) -> dict[str, tuple[str, ...]]:
 
 
 def folded(topic: str) -> str:
-    """Topics that fold to the same text are one page."""
+    """Normalise a topic's case and Unicode form. Topics with the same result name one page."""
     return unicodedata.normalize("NFKC", _topic(topic)).casefold()
 
 
@@ -62,9 +66,10 @@ def contents(page: Page) -> str:
 
 
 def preamble(prompt: str | None, pages: Sequence[Page], prod: bool, most: int) -> str:
-    """The system prompt, with `most` characters of each page's lists.
+    """Build the system prompt from the station's prompt, the open pages and the prod.
 
-    A page shows a time and not an age, so that it stays the same.
+    Each page's lists are clipped to `most` characters. A page shows when it was inked, not its age,
+    because an age would change between requests and miss the prompt cache.
     """
     shown = [
         f"Open page of your book: {page.topic}\n"
@@ -84,10 +89,14 @@ def age(page: Page, now: float) -> str:
 
 
 def row_text(entry: Entry) -> str:
-    """The book's rows are what the user and the assistant said."""
+    """Return the text that the book files for an entry, which may be empty.
+
+    Only what the user and the assistant said is filed. The book calls each such text a row.
+    """
     said = isinstance(entry, Message) or (isinstance(entry, Step) and entry.outcome != "failed")
     return entry.text if said else ""
 
 
 def wants_prod(unfiled_rows: int, unfiled_bytes: int, quiet_rows: int) -> bool:
+    """Say whether to prod. `quiet_rows` counts the rows since the last lookup or prod."""
     return unfiled_rows >= 5 and unfiled_bytes >= 1_600 and quiet_rows >= 5

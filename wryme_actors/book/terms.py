@@ -1,7 +1,8 @@
-"""Text in any script to search terms, the same for both databases.
+"""Splits text in any script into search terms, in the same way for both databases.
 
-A term is letters, digits and marks, or one pictograph, so no query can be taken for search syntax.
-Scripts that put no spaces between words are indexed by single characters and by pairs.
+A term is a run of letters, digits and marks, or one pictograph, so a database can never mistake a
+query for its own search syntax. Scripts that put no spaces between words are indexed by single
+characters and by pairs of them.
 """
 
 import re
@@ -19,6 +20,7 @@ _SHORTEST_STEM = 4
 
 
 def indexed(text: str) -> list[str]:
+    """Return the distinct terms under which a text is indexed."""
     found: dict[str, None] = {}
     for run, unspaced in _runs(text):
         found |= dict.fromkeys([*run, *_pairs(run)] if unspaced else [run[:_LONGEST_TERM]])
@@ -26,7 +28,7 @@ def indexed(text: str) -> list[str]:
 
 
 def asked(query: str) -> list[str]:
-    """A query's terms. One that ends in `*` also matches longer words, such as its plural."""
+    """Return a query's terms. One that ends in `*` is a prefix, so it also finds a plural."""
     found: dict[str, None] = {}
     for run, unspaced in _runs(query):
         stem = "*" if len(run) >= _SHORTEST_STEM and not any(map(str.isdigit, run)) else ""
@@ -35,6 +37,7 @@ def asked(query: str) -> list[str]:
 
 
 def _runs(text: str) -> Iterator[tuple[str, bool]]:
+    """Yield each word without case or accents, and whether its script is written without spaces."""
     plain = _ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold())
     plain = unicodedata.normalize("NFC", plain)
     kinds = ((c, unicodedata.category(c)) for c in set(plain))

@@ -9,7 +9,10 @@ from wryme_actors.errors import ConfigError
 
 
 def advice(extra: str) -> str:
-    """It names the extra's packages, which works however this one was installed."""
+    """Say how to install an extra.
+
+    The command names the extra's own packages, so it works however wryme-actors was installed.
+    """
     from importlib.metadata import requires  # slow to import
 
     packages = [
@@ -25,7 +28,7 @@ def advice(extra: str) -> str:
 
 @contextlib.contextmanager
 def needed(extra: str) -> Iterator[None]:
-    """Put this around a late import."""
+    """Wrap the import of an optional package, so that a failure says which extra to install."""
     try:
         yield
     except ImportError as error:

@@ -27,7 +27,7 @@ class Config:
 def config_folder(
     given: str | os.PathLike[str] | None = None, environ: Mapping[str, str] = os.environ
 ) -> Path:
-    """The given folder, or where wryme keeps its files, which is the same on every platform."""
+    """Return the given folder, or else wryme's, which is the same on every platform."""
     if given is not None:
         return Path(os.path.expanduser(given))  # noqa: PTH111, since a Path raises for ~typo
     return Path(environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "wryme")
@@ -57,7 +57,7 @@ def load_config(
 
 
 def read_tables(path: Path, kind: str, warnings: list[str]) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Yield each `[[kind]]` table of a file, after the words that say where it is."""
+    """Yield each `[[kind]]` table of a file as (its location for error messages, the table)."""
     try:
         document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except FileNotFoundError:
@@ -79,6 +79,7 @@ def read_tables(path: Path, kind: str, warnings: list[str]) -> Iterator[tuple[st
 def known_keys(
     where: str, table: Mapping[str, Any], known: Collection[str], warnings: list[str]
 ) -> dict[str, Any]:
+    """Return the table without its unknown keys, and add a warning for each of those."""
     for key in table:
         if key not in known:
             near = get_close_matches(key.lower(), known, n=1)
@@ -96,7 +97,10 @@ _VARIABLES = {
 def _sources(
     kind: str, home: Path, environ: Mapping[str, str], warnings: list[str]
 ) -> list[tuple[str, dict[str, Any]]]:
-    """The file's tables, after the environment's, which overrides a table of the same name."""
+    """Return the table that the `WME_DEFAULT_*` variables make, if any, and then the file's.
+
+    If the file has a table of the same name, the two are merged and the variables win.
+    """
     tables = list(read_tables(home / f"{kind}s.toml", kind, warnings))
     prefix = f"WME_DEFAULT_{kind.upper()}_"
     given = {k: v for k in _VARIABLES[kind] if (v := environ.get(prefix + k.upper(), "").strip())}
@@ -111,6 +115,7 @@ def _sources(
 def _with_key(
     where: str, table: dict[str, Any], environ: Mapping[str, str], warnings: list[str]
 ) -> dict[str, Any]:
+    """Replace a shop's `key_env` with the key in that variable, unless it already has a `key`."""
     variable = str(table.pop("key_env", "")).strip()
     if not variable or table.get("key"):
         return table

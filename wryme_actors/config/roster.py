@@ -1,4 +1,8 @@
-"""A supervisor's shops and stations, checked against each other, and the secrets in them."""
+"""A supervisor's shops and stations, checked against each other, and the secrets in them.
+
+In a `Roster`, names are unique, and every shop or fallback that a station names exists. Secrets are
+kept longest first, so that one that contains another is redacted whole.
+"""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -29,7 +33,7 @@ class Roster:
         self.secrets = sorted(found, key=len, reverse=True)
 
     def station(self, name: str | None) -> Station:
-        """The station of that name; the first is the default."""
+        """Return the station of that name, or the first station if no name is given."""
         return pick("station", name or next(iter(self.stations), ""), self.stations)
 
     def redact(self, text: str) -> str:
@@ -61,6 +65,7 @@ def _by_name(kind: str, things: Iterable[Named]) -> dict[str, Named]:
 
 
 def secrets_in(tables: Iterable[Mapping[str, object]]) -> Iterator[str]:
+    """Yield each value whose name suggests a credential, even in nested tables and URL queries."""
     for table in tables:
         for name, value in table.items():
             if isinstance(value, Mapping):

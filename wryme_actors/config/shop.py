@@ -1,6 +1,7 @@
 """A shop: a server that runs models, and the ways in which it departs from the specs."""
 
-# mypy cannot follow a converter that a call makes. It then lets the argument be anything, as we do.
+# mypy reports an error for an attrs converter that is the result of a call. It then accepts any
+# type for that argument, which suits us: the converters check the values at run time.
 # mypy: disable-error-code="misc"
 
 import enum

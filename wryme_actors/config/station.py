@@ -1,6 +1,11 @@
-"""A station: a model with its prompt and dials. Dials are kept as their wire words."""
+"""A station: a model with its system prompt and its dials, such as temperature.
 
-# mypy cannot follow a converter that a call makes. It then lets the argument be anything, as we do.
+A dial may be given in wryme's word or the protocol's. It is kept as the protocol's, so
+`patience="quick"` becomes `"low"`.
+"""
+
+# mypy reports an error for an attrs converter that is the result of a call. It then accepts any
+# type for that argument, which suits us: the converters check the values at run time.
 # mypy: disable-error-code="misc"
 
 import json
@@ -22,7 +27,7 @@ _EFFORTS = {
     "max": "max",
 }
 _SUMMARIES = {"hush": "hush", "murmur": "concise", "chatty": "auto", "gabby": "detailed"}
-# The promises rest on these request fields.
+# `extra` may not set these fields, or a request could be invalid or differ from the history.
 _OURS = ("model", "stream", "input", "messages", "instructions", "tools", "previous_response_id")
 
 
@@ -84,7 +89,7 @@ class Station:
     )
     prod: str = attrs.field(default="prompt", converter=_prod)
     fallback: str | None = attrs.field(default=None, converter=_name)
-    # Both may hold the credentials of a remote MCP server.
+    # These two may hold a remote MCP server's credentials, so errors and reprs do not show them.
     hosted: tuple[Mapping[str, Any], ...] = attrs.field(
         default=(), converter=checked(values.several(_hosted), secret=True), repr=False, hash=False
     )

@@ -1,4 +1,7 @@
-"""Converters that read a setting as people write it, or say what is allowed."""
+"""Converters that read a setting as people write it.
+
+Each rejects a value with a ValueError whose text completes the sentence "The setting must be".
+"""
 
 import math
 from collections.abc import Callable, Mapping
@@ -12,7 +15,10 @@ T = TypeVar("T")
 
 
 def checked(read: Callable[[Any], Any], *, optional: bool = False, secret: bool = False) -> Any:
-    """Make an attrs converter of `read`, whose ValueError says what the value must be."""
+    """Make an attrs converter that calls `read`, and turns its ValueError into a ConfigError.
+
+    The error names the field. It also shows the rejected value, unless that is `secret`.
+    """
 
     def convert(value: object, field: "attrs.Attribute[Any]") -> Any:
         if value is None and optional:
@@ -72,7 +78,7 @@ def count(least: int) -> Callable[[object], int]:
 
 
 def amount(*, percent: bool) -> Callable[[object], int | str | None]:
-    """Read `all` as None, a count as an int, and a share as text such as `50%`."""
+    """Read `all` as None, a count as an int, and a percentage as text such as `50%`."""
 
     def read(value: object) -> int | str | None:
         spelling = str(value).strip().lower()
@@ -88,7 +94,7 @@ def amount(*, percent: bool) -> Callable[[object], int | str | None]:
 
 
 def several(read: Callable[[object], T]) -> Callable[[object], tuple[T, ...]]:
-    """Read a list, or text with commas."""
+    """Read a list, or comma-separated text."""
 
     def read_all(value: object) -> tuple[T, ...]:
         if isinstance(value, str):

@@ -1,4 +1,7 @@
-"""The same API for asyncio (`async with`) and for plain code (`with`), from a Trio thread."""
+"""The supervisor's API for asyncio (`async with`) and for synchronous code (`with`).
+
+The supervisor runs on a Trio thread of its own, and the caller gets proxies for its handles.
+"""
 
 import asyncio
 import contextlib
@@ -59,7 +62,9 @@ async def _async(opener: Callable[..., Any], settings: dict[str, Any]) -> AsyncI
             proxy: Any = AsyncProxy(await asyncio.wrap_future(thread.entered), thread)
             yield proxy
         finally:
-            with anyio.CancelScope(shield=True):  # Starlette, for one, cancels at every await
+            # Under anyio, which Starlette uses, a cancelled task is cancelled again at every
+            # await. Without the shield it would not wait for the supervisor to stop.
+            with anyio.CancelScope(shield=True):
                 await asyncio.wrap_future(thread.stop())
 
 

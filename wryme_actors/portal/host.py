@@ -1,4 +1,7 @@
-"""An asyncio program's tools. Its async code runs on its loop, and the library's stays in Trio."""
+"""Runs an asyncio program's async tools on that program's own event loop.
+
+Such tools may use clients that belong to the loop. The library's own tools stay in Trio.
+"""
 
 import asyncio
 import contextvars
@@ -21,7 +24,10 @@ class Host:
         self._grace = grace
 
     async def adopt(self, given: Any, stack: AsyncExitStack) -> Any:
-        """One element of `tools`, in the same shape. The supervisor refuses what is wrong."""
+        """Wrap one element of `tools`, so that the program's async code runs on its loop.
+
+        Anything unrecognised is returned as it is, for the supervisor to refuse with its own error.
+        """
         if isinstance(given, AbstractAsyncContextManager) and not _is_ours(given):
             given = await stack.enter_async_context(given)
         if isinstance(given, Iterable) and not isinstance(given, str):
@@ -37,20 +43,24 @@ class Host:
             return await self._run(lambda: function(**arguments))
 
         def in_a_thread(**arguments: Any) -> Any:
-            value = function(**arguments)  # such as a lambda around an async function
+            # A plain function may return an awaitable, as a lambda around an async one does.
+            value = function(**arguments)
             return self._run(lambda: value) if inspect.isawaitable(value) else value
 
         return on_the_loop if inspect.iscoroutinefunction(function) else in_a_thread
 
     async def _run(self, call: Callable[[], Awaitable[Any]]) -> Any:
-        """Run a task on the loop. When cancelled, cancel it and give it a moment to clean up."""
+        """Run `call` as a task on the asyncio loop, and wait for it from Trio.
+
+        If the wait is cancelled, the task is cancelled too, and gets the grace period to clean up.
+        """
         token, ended = trio.lowlevel.current_trio_token(), trio.Event()
         started = Future[asyncio.Task[Any]]()
 
         async def run() -> Any:
             try:
                 return await call()
-            except SystemExit as error:  # which would end the whole loop
+            except SystemExit as error:  # asyncio would let this stop the program's loop
                 raise RuntimeError(f"the tool called sys.exit({error.code!r})") from error
 
         def report(task: asyncio.Task[Any]) -> None:

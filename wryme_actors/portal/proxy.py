@@ -1,4 +1,8 @@
-"""A handle as another thread sees it: each method runs in Trio, and gives proxies for handles."""
+"""Proxies that let other threads use a handle, such as a window or a feed.
+
+Every method runs on the Trio thread, and any handle that it returns is wrapped in turn. A proxy
+that is iterated has at most one fetch under way, and buffers the items until they are read.
+"""
 
 import asyncio
 import collections
@@ -65,7 +69,7 @@ class BlockingProxy:
         try:
             return self._wrap(future.result())
         finally:
-            future.cancel()  # after Ctrl-C
+            future.cancel()  # stops the call in Trio if Ctrl-C interrupted the wait
 
     def _wrap(self, value: Any) -> Any:
         if isinstance(value, AbstractAsyncContextManager):
@@ -77,7 +81,10 @@ class BlockingProxy:
 
     @contextlib.contextmanager
     def _entering(self, manager: AbstractAsyncContextManager[Any]) -> Iterator[Any]:
-        """A handle's manager never waits and opens no cancel scope, so any task may leave it."""
+        """Enter and exit a handle's context manager, each in a Trio task of its own.
+
+        This is safe only because such a manager never waits and opens no cancel scope.
+        """
         value = self._call(manager.__aenter__)
         try:
             yield value
@@ -86,18 +93,24 @@ class BlockingProxy:
                 self._call(manager.__aexit__, None, None, None)
 
     def _fetching(self) -> Future[list[Any]]:
-        """A fetch outlives a reader that is cancelled, so a timeout loses no event and no reply."""
+        """Return the fetch that is under way, or start one.
+
+        It goes on if its reader is cancelled, so a timeout loses no event and no reply.
+        """
         self._fetch = self._fetch or self._thread.submit(functools.partial(_ready, self._target))
         return self._fetch
 
     def _take(self, fetch: Future[list[Any]]) -> bool:
-        """Wait for a fetch, and keep its items unless another reader has. False at the end."""
+        """Wait for a fetch, and buffer its items unless another reader already has.
+
+        Returns False if the iteration has ended.
+        """
         error = fetch.exception()
         if fetch is self._fetch:
             self._fetch = None
             if not error:
                 self._items += fetch.result()
-        # As in Trio, a watcher ends with its supervisor, and a feed raises.
+        # As in Trio, when the supervisor stops, a watcher ends and a feed raises `Stopped`.
         ends = (StopAsyncIteration, Stopped) if isinstance(self, Events) else StopAsyncIteration
         if error and not isinstance(error, ends):
             raise error
@@ -105,7 +118,10 @@ class BlockingProxy:
 
 
 class AsyncProxy(BlockingProxy):
-    """For asyncio: what is async in Trio is async here. The rest never waits, so it may block."""
+    """For asyncio: a method that is async in Trio is async here too.
+
+    The other methods never wait, so they block the loop only for a trip to the Trio thread.
+    """
 
     __iter__ = None  # type: ignore[assignment]
 
@@ -116,7 +132,8 @@ class AsyncProxy(BlockingProxy):
         while not self._items:
             if not self._fetch:
                 self._arrival = asyncio.wrap_future(self._fetching())
-                self._arrival.add_done_callback(asyncio.Future.exception)  # `_take` raises it
+                # `_take` raises any error. Reading it here stops asyncio from logging it too.
+                self._arrival.add_done_callback(asyncio.Future.exception)
             fetch = self._fetching()
             await asyncio.wait([self._arrival])
             if not self._take(fetch):
@@ -137,9 +154,13 @@ class AsyncProxy(BlockingProxy):
 
 
 async def _ready(items: AsyncIterator[Any]) -> list[Any]:
-    """The next item, and those that need no waiting: a trip between threads for each is slow."""
+    """Wait for one item, and return it with any others that are ready.
+
+    Items go in batches because a trip between threads for each one would be slow.
+    """
     batch = [await anext(items)]
-    # The cancel can run only once this task yields. An error will come again at the next fetch.
+    # The scheduled cancel runs only when this task yields, so the loop stops at the first item
+    # that it must wait for. An error can be ignored here, since the next fetch raises it again.
     with trio.CancelScope() as scope, contextlib.suppress(Exception):
         trio.lowlevel.current_trio_token().run_sync_soon(scope.cancel)
         while len(batch) < _BATCH:

@@ -26,12 +26,16 @@ class TrioThread:
         self._wanted = Future[None]()
         self._ended = Future[None]()
         self._ended.set_running_or_notify_cancel()  # a stop cannot be called off
-        # A daemon, so that a program can always exit. The supervisor takes that as a crash.
+        # This is a daemon thread so that the program can always exit. If it exits with the
+        # supervisor still open, the next start recovers as it would from a crash.
         self._thread = threading.Thread(target=self._run, args=[manager], name="wryme", daemon=True)
         self._thread.start()
 
     def stop(self) -> Future[None]:
-        """Leave the manager. The future has the exception, if it raised one after its entry."""
+        """Ask the thread to exit the context manager, and return a future for the thread's end.
+
+        If the manager raised an exception after it was entered, the future has that exception.
+        """
         self.entered.cancel()
         self._wanted.cancel()
         return self._ended
@@ -73,7 +77,9 @@ class TrioThread:
         with _while_pending(self.entered):
             async with manager as value:
                 _succeed(self.entered, value)
-                with _while_pending(self._wanted):  # in here, so that the actors stop in order
+                # A stop cancels only this inner scope, so the manager exits normally and can
+                # stop the actors in order.
+                with _while_pending(self._wanted):
                     await trio.sleep_forever()
 
 
@@ -90,6 +96,7 @@ async def _answer(future: Future[Any], function: Callable[[], Any]) -> None:
 
 
 def _while_pending(future: Future[Any]) -> trio.CancelScope:
+    """Return a cancel scope that is cancelled when the future is, from any thread."""
     scope, token = trio.CancelScope(), trio.lowlevel.current_trio_token()
 
     def forward(future: Future[Any]) -> None:
@@ -102,7 +109,7 @@ def _while_pending(future: Future[Any]) -> trio.CancelScope:
 
 
 def _succeed(future: Future[Any], value: object) -> None:
-    with contextlib.suppress(InvalidStateError):  # it may be cancelled at any moment
+    with contextlib.suppress(InvalidStateError):  # the caller may have just cancelled it
         future.set_result(value)
 
 

@@ -1,6 +1,13 @@
-"""The book's pages, their spans into windows' histories, and which are open in each window.
+"""The book in the store: its pages, their threads, and which pages each window has open.
 
-The search index has a row for each span. A page's own topic and lists are a span with no window.
+A page belongs to a circle, where no other page has the same folded topic. It holds no copy of its
+thread. Instead it has spans, each of which is a range of positions in one window's history.
+
+The search index has one row for each span, with the span's id. A page's own topic and lists are
+indexed through a span that has no window.
+
+Whatever writes or deletes a page by its topic first locks that topic, because windows on other
+nodes share the page.
 """
 
 import datetime
@@ -19,10 +26,14 @@ from wryme_actors.store.database import Tx
 from wryme_actors.store.row import Row, digest
 
 _SELECT = "SELECT topic, lists, inked FROM pages"
-_SPAN = 64  # entries, so that reading the end of a thread never loads much more
-_FILED_AT_ONCE = 4 * _SPAN  # every other window waits for the transaction
-_TOKENS = 5_000  # of one span, which keeps it under PostgreSQL's limit for a tsvector
-_HITS = 100  # the newest spans that one term can bring up
+# The most entries in a span. It is small so that reading the end of a thread loads little else.
+_SPAN = 64
+# The most entries that one transaction files, since every other window waits for it.
+_FILED_AT_ONCE = 4 * _SPAN
+# The most search tokens in a span, which keeps it under PostgreSQL's size limit for a tsvector.
+_TOKENS = 5_000
+# A search for a term considers only this many of the newest spans that match.
+_HITS = 100
 
 
 def write(tx: Tx, row: Row, page: Page) -> int:
@@ -45,7 +56,7 @@ def write(tx: Tx, row: Row, page: Page) -> int:
 
 
 def file(tx: Tx, row: Row, page: int, start: int, stop: int) -> list[str]:
-    """Add some of the window's history to a page's thread, and return the rows in it."""
+    """Add a range of the window's history to a page's thread, and return the texts filed."""
     rows: list[str] = []
     for first in range(start, stop, _SPAN):
         last = min(first + _SPAN, stop)
@@ -58,7 +69,10 @@ def file(tx: Tx, row: Row, page: int, start: int, stop: int) -> list[str]:
 
 
 def deem(tx: Tx, row: Row, topic: str, changes: dict[str, list[str]]) -> tuple[int, bool]:
-    """Replace the given lists, and file some rows. Returns how many, and whether more are left."""
+    """Replace the given lists of a page, and file the next batch of unfiled history under it.
+
+    Returns how many messages were filed, and whether the caller must call again to file the rest.
+    """
     _hold(tx, row, topic)
     page = attrs.evolve(get(tx, row, topic) or Page(topic), inked=None, **changes)  # type: ignore[arg-type]
     stop = min(row.length, row.filed + _FILED_AT_ONCE)
@@ -80,7 +94,11 @@ def listing(tx: Tx, row: Row, most: int = 2**62) -> list[Page]:
 
 
 def find(tx: Tx, row: Row, query: str, most: int) -> list[Page]:
-    """The best pages: by topic, then by contents, then the most recently inked."""
+    """Return the pages that best match a query.
+
+    An exact topic ranks first, then a topic with all the terms, then lists or a thread with all of
+    them. If those are too few, pages with only some terms follow. Ties go to the last one written.
+    """
     if not query.strip():
         return listing(tx, row, most)
     asked = terms.asked(query)
@@ -102,7 +120,7 @@ def find(tx: Tx, row: Row, query: str, most: int) -> list[Page]:
     def some(field: str) -> Counter[int]:
         weights = Counter[int]()
         for found in (hits(field, [term]) for term in asked):
-            weights.update({id: _HITS // len(found) for id in found})  # rare terms tell more
+            weights.update({id: _HITS // len(found) for id in found})  # rare terms weigh more
         return weights
 
     sql = "SELECT id, inked FROM pages WHERE circle = ? AND digest = ?"
@@ -180,7 +198,7 @@ def _delete(tx: Tx, page: int) -> None:
 def _add_span(
     tx: Tx, page: int, tokens: list[str], win: int | None = None, start: int = 0, stop: int = 0
 ) -> None:
-    """Tokens that one row of the index cannot hold go in further spans, which are empty."""
+    """Add a span and index it. Tokens past one index row's limit go in extra, empty spans."""
     sql = "INSERT INTO spans (page, win, start, stop) VALUES (?, ?, ?, ?) RETURNING id"
     for at in range(0, len(tokens) or 1, _TOKENS):
         span = tx.value(sql, page, win, stop if at else start, stop)
@@ -193,7 +211,11 @@ def _drop_spans(tx: Tx, condition: str, value: int) -> None:
 
 
 def _hold(tx: Tx, row: Row, topic: str) -> None:
-    """A window's lock does not cover a page, which its circle may change on another node."""
+    """Lock a topic until the transaction ends.
+
+    The window's own lock is not enough: another window of the circle may be changing the same page
+    on another node.
+    """
     tx.database.exclude(f"{row.circle} {folded(topic)}")
 
 
@@ -203,7 +225,10 @@ def _id(tx: Tx, row: Row, topic: str) -> int | None:
 
 
 def _tokens(row: Row, field: str, words: list[str]) -> list[str]:
-    """Each circle has terms of its own, so a search costs the same however many circles exist."""
+    """Prefix each word with its circle and its field: "t" for the topic, "c" for all contents.
+
+    This gives each circle its own tokens, so a search costs the same however many circles exist.
+    """
     prefix = digest(row.circle)[:8] + field
     return [prefix + word for word in words]
 

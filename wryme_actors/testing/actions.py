@@ -88,6 +88,7 @@ Reply: TypeAlias = "str | Action | Sequence[Reply] | Callable[[Request], Reply |
 
 
 async def actions_of(reply: Reply, request: Request) -> list[Action]:
+    """Flatten a reply into its actions, calling any callable in it with the request."""
     if isinstance(reply, str):
         return [Say(reply)]
     if isinstance(reply, Action):

@@ -7,7 +7,7 @@ import trio
 
 
 class Connection:
-    """What is written waits for `flush`, so that a whole reply can be one packet."""
+    """Writes are buffered until `flush`, so that a whole reply can go in one packet."""
 
     def __init__(self, stream: trio.SocketStream) -> None:
         self._stream = stream
@@ -57,6 +57,6 @@ class Connection:
 
     async def flush(self) -> None:
         unsent, self._unsent = self._unsent, bytearray()
-        # A client that has gone is noticed by whoever reads.
+        # If the client has hung up, the task that reads from it notices, so this one need not.
         with contextlib.suppress(trio.BrokenResourceError):
             await self._stream.send_all(unsent)

@@ -15,7 +15,7 @@ Line = tuple[str, ...]
 
 @attrs.frozen(eq=False, repr=False)
 class Kept:
-    """One exchange of a warm conversation, linked to those before it."""
+    """A request and its response, kept so that `previous_response_id` can refer to them."""
 
     earlier: "Kept | None"
     items: list[Json]

@@ -38,7 +38,7 @@ _FORGOTTEN = Fail(400, "Previous response not found.", "previous_response_not_fo
 
 
 class _Head(msgspec.Struct):
-    """All that most replies need of a request, so that a long history is skipped, not parsed."""
+    """The few request fields that every reply needs. Decoding only these skips a long history."""
 
     model: str = "scripted"
     store: bool = False
@@ -83,8 +83,9 @@ class ScriptedShop:
         self._kept.clear()
 
     async def _listen(self, listener: trio.SocketListener, nursery: trio.Nursery) -> None:
-        # With serve_listeners, the client would see a reply's exception as a cut before it is
-        # cancelled, and its error would bury that exception in a group.
+        # This avoids `trio.serve_listeners`. With it, if a reply raised an exception, the client
+        # would see the connection drop before it was cancelled, and would raise an error of its
+        # own. The test would then get an exception group instead of the reply's exception.
         while True:
             nursery.start_soon(self._serve, await listener.accept())
 
@@ -170,7 +171,7 @@ async def open_shop(
 
 @contextlib.asynccontextmanager
 async def _open_nursery() -> AsyncIterator[trio.Nursery]:
-    """A nursery from which a lone exception comes out as itself."""
+    """Open a nursery that raises a single exception as itself, not inside a group."""
     try:
         async with trio.open_nursery() as nursery:
             yield nursery

@@ -1,4 +1,4 @@
-"""Actions in, each protocol's events out, as both specs spell them. No I/O."""
+"""Turns a scripted reply's actions into each protocol's events, as the specs give them. No I/O."""
 
 import abc
 import json
@@ -56,7 +56,7 @@ def error(fail: Fail) -> Json:
 
 
 class Stream(abc.ABC):
-    """One response. Its methods add to `events`."""
+    """Builds one response. Each method appends to `events`, for the caller to send."""
 
     protocol: ClassVar[str]
     trailer: ClassVar[bytes] = b""  # follows the last event
@@ -66,7 +66,7 @@ class Stream(abc.ABC):
     ) -> None:
         self.id = _id("resp")
         self.events: list[Json] = []
-        self.output: list[Json] = []  # what a warm shop keeps of it
+        self.output: list[Json] = []  # the items to keep if the request has `store: true`
         self.usage = Usage()
         self._model, self._previous, self._store = model, previous, store
         self._created = int(time.time())
@@ -124,7 +124,7 @@ class Stream(abc.ABC):
 class ResponsesStream(Stream):
     protocol = "responses"
     _sequence = 0
-    _words: list[str] | None = None  # of the message that is open
+    _words: list[str] | None = None  # the text so far of the open message, if there is one
 
     def event(self, type: str, **fields: Any) -> None:
         self.emit({"type": type, "sequence_number": self._sequence, **fields})
