@@ -9,6 +9,7 @@ from wryme_actors.config.limits import Limits
 from wryme_actors.config.roster import Roster
 from wryme_actors.store.database import Tx
 from wryme_actors.store.row import Row
+from wryme_actors.tools.threads import ToolThreads
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -57,6 +58,7 @@ class Host:
     roster: Roster
     store: Store
     jobs: Background
+    threads: ToolThreads = attrs.Factory(lambda host: ToolThreads(host.limits), takes_self=True)
 
 
 @attrs.frozen

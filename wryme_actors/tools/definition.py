@@ -3,13 +3,11 @@
 import functools
 import inspect
 import re
-import threading
 from collections.abc import Callable, Mapping
 from typing import Any, TypedDict, Unpack, overload
 
 import attrs
 import msgspec
-import trio
 
 from wryme_actors.errors import ConfigError
 from wryme_actors.history.text import storable_json
@@ -96,7 +94,7 @@ async def invoke(tool: Tool, arguments: dict[str, Any], context: ToolContext) ->
     if inspect.iscoroutinefunction(call):
         value = call()
     else:
-        (value,) = await _in_thread(call, context._host.limits.grace)
+        value = await context._host.threads.run(call, context._win, is_job=tool.background)
     if inspect.isawaitable(value):
         value = await value
     if value is None or isinstance(value, str):
@@ -105,24 +103,3 @@ async def invoke(tool: Tool, arguments: dict[str, Any], context: ToolContext) ->
         return msgspec.json.encode(value, enc_hook=str).decode()
     except (TypeError, ValueError):
         return repr(value)
-
-
-async def _in_thread(call: Callable[[], Any], grace: float) -> Any:
-    """A thread cannot be killed. When cancelled, give it a moment, then leave it behind."""
-    busy = threading.Lock()
-
-    def run() -> Any:
-        with busy:
-            trio.from_thread.check_cancelled()
-            return (call(),)  # Trio refuses a bare coroutine, which a decorated function may give
-
-    # Limiters of its own, so that one window's hung tools cannot use up everyone's threads.
-    try:
-        return await trio.to_thread.run_sync(
-            run, abandon_on_cancel=True, limiter=trio.CapacityLimiter(1)
-        )
-    finally:
-        if busy.locked():
-            with trio.CancelScope(shield=True):
-                wait = functools.partial(busy.acquire, timeout=grace)
-                await trio.to_thread.run_sync(wait, limiter=trio.CapacityLimiter(1))

@@ -10,7 +10,7 @@ from wryme_actors.tools.definition import Tool
 from wryme_actors.tools.job_tool import job_tool
 
 
-def _nothing_new(**ignored: object) -> str:
+async def _nothing_new(**ignored: object) -> str:
     return "Nothing new. Deliveries come by themselves, so there is no need to check."
 
 
