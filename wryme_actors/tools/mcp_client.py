@@ -6,7 +6,7 @@ import logging
 import re
 from collections.abc import Collection
 from contextlib import AsyncExitStack
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import trio
 from mcp import types
@@ -15,69 +15,71 @@ from wryme_actors.config.roster import pick
 from wryme_actors.errors import ConfigError, ToolError
 from wryme_actors.store.row import digest
 from wryme_actors.tools.definition import Options, Tool, tool
-from wryme_actors.tools.mcp_link import Link
-
-if TYPE_CHECKING:
-    from wryme_actors.tools.mcp_tools import mcp
+from wryme_actors.tools.mcp_link import ServerLink
+from wryme_actors.tools.mcp_settings import ServerSettings
 
 log = logging.getLogger("wryme_actors")
 
 _LONGEST_NAME = 64
 
 
-async def open_tools(server: "mcp", stack: AsyncExitStack) -> list[Tool]:
+async def open_tools(server: ServerSettings, stack: AsyncExitStack) -> list[Tool]:
     """Connect until `stack` is closed, which is at once if this fails."""
     nursery = await stack.enter_async_context(trio.open_nursery())
     stack.callback(nursery.cancel_scope.cancel)
     try:
-        link = Link(server, nursery)
-        return _tools(server, link, await link.offered())
+        link = ServerLink(server, nursery)
+        return _make_tools(server, link, await link.list_tools())
     except BaseException:
         await stack.aclose()
         raise
 
 
-def _tools(server: "mcp", link: Link, offered: dict[str, types.Tool]) -> list[Tool]:
-    """Sorted, since a change of order would break every window's prompt cache."""
+def _make_tools(
+    server: ServerSettings, link: ServerLink, offered: dict[str, types.Tool]
+) -> list[Tool]:
+    """The tools are sorted, since a new order would break every window's prompt cache."""
     approval = server.needs_approval
-    guarded = approval if isinstance(approval, tuple) else tuple(offered) if approval else ()
-    for name in (*(server.only or ()), *guarded):
+    need_approval = approval if isinstance(approval, tuple) else tuple(offered) if approval else ()
+    for name in (*(server.only or ()), *need_approval):
         pick("tool", name, offered, f"MCP server {server.name!r}: ")
     tools = []
-    for name, ours in sorted(_our_names(server.name, offered).items()):
+    for name, model_name in sorted(_names_for_model(server.name, offered).items()):
         if server.only is not None and name not in server.only:
             continue
         options = Options(
-            name=ours,
+            name=model_name,
             description=offered[name].description or "",
             schema=offered[name].input_schema,
-            needs_approval=name in guarded,
+            needs_approval=name in need_approval,
         )
         if server.timeout:
             options["timeout"] = server.timeout
         try:
-            tools.append(tool(_caller(link, name), **options))
+            tools.append(tool(_tool_function(link, name), **options))
         except ConfigError as error:
             log.warning("MCP server %r: tool %r is left out: %s", server.name, name, error)
     return tools
 
 
-def _our_names(prefix: str, names: Collection[str]) -> dict[str, str]:
-    """Names that shops accept. One that is then too long, or another's too, gets a hash."""
+def _names_for_model(prefix: str, names: Collection[str]) -> dict[str, str]:
+    """Map the server's names to ones that shops accept. A long or clashing one gets a hash."""
     plain = {name: re.sub(r"[^A-Za-z0-9_-]", "_", name) for name in names}
     uses = collections.Counter(plain.values())
-    ours = {}
+    model_names = {}
     for name in names:
-        ours[name] = f"{prefix}_{plain[name]}"
-        if len(ours[name]) > _LONGEST_NAME or (plain[name] != name and uses[plain[name]] > 1):
-            ours[name] = f"{ours[name][: _LONGEST_NAME - 9]}_{digest(name)[:8]}"
-    return ours
+        model_names[name] = f"{prefix}_{plain[name]}"
+        if len(model_names[name]) > _LONGEST_NAME or (
+            plain[name] != name and uses[plain[name]] > 1
+        ):
+            model_names[name] = f"{model_names[name][: _LONGEST_NAME - 9]}_{digest(name)[:8]}"
+    return model_names
 
 
-def _caller(link: Link, name: str) -> Any:
+def _tool_function(link: ServerLink, name: str) -> Any:
     async def call(**arguments: Any) -> str:
         result = await link.call(name, arguments)
-        text = "\n".join(map(_words, result.content))
+        text = "\n".join(map(_block_text, result.content))
         if not text and result.structured_content is not None:
             text = json.dumps(result.structured_content, ensure_ascii=False)
         if result.is_error:
@@ -87,7 +89,7 @@ def _caller(link: Link, name: str) -> Any:
     return call
 
 
-def _words(block: types.ContentBlock) -> str:
+def _block_text(block: types.ContentBlock) -> str:
     match block:
         case types.TextContent(text=text):
             return text

@@ -9,7 +9,7 @@ import logging
 import math
 import os
 from collections.abc import AsyncIterator, Awaitable, Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import anyio
 import attrs
@@ -24,33 +24,33 @@ from wryme_actors.config.roster import secrets_in
 from wryme_actors.errors import ConfigError, ToolError
 from wryme_actors.history.text import mint_id
 from wryme_actors.tools import processes
-
-if TYPE_CHECKING:
-    from wryme_actors.tools.mcp_tools import mcp
+from wryme_actors.tools.mcp_settings import ServerSettings
 
 log = logging.getLogger("wryme_actors")
 
 _GRACE = 1.0  # seconds between TERM and KILL, for what a server left running
-_LAST_WORDS = 2000  # bytes of a server's stderr that are kept to explain its end
+_STDERR_BYTES = 2000  # bytes of a server's stderr that are kept to explain its end
 _SHORTEST_KEY = 8
 
 
 @attrs.define
 class _Connection:
     client: Client | None = None
-    offered: dict[str, types.Tool] = attrs.Factory(dict)
+    tools: dict[str, types.Tool] = attrs.Factory(dict)
     failure: str = "it has stopped"
-    last_words: str = ""
-    settled: trio.Event = attrs.Factory(trio.Event)  # made, or failed
+    last_output: str = ""  # the end of the server's stderr, or its last HTTP error
+    attempted: trio.Event = attrs.Factory(trio.Event)  # it has been made, or has failed
     broken: trio.Event = attrs.Factory(trio.Event)
-    gone: trio.Event = attrs.Factory(trio.Event)
+    closed: trio.Event = attrs.Factory(trio.Event)
 
 
-class Link:
-    def __init__(self, server: "mcp", nursery: trio.Nursery) -> None:
+class ServerLink:
+    """Calls a server's tools, and connects anew whenever the last connection has broken."""
+
+    def __init__(self, server: ServerSettings, nursery: trio.Nursery) -> None:
         self._server = server
         self._nursery = nursery
-        self._latest: _Connection | None = None
+        self._connection: _Connection | None = None
         secrets = [
             *secrets_in([server.env, {"url": server.url}]),
             *(value.rpartition(" ")[2] for value in server.headers.values()),
@@ -63,18 +63,20 @@ class Link:
                 text = text.replace(secret, "[key]")
         return text
 
-    async def offered(self) -> dict[str, types.Tool]:
+    async def list_tools(self) -> dict[str, types.Tool]:
         connection = await self._connect()
         if not connection.client:
-            raise ConfigError(self._explain(connection, connection.failure))
-        return connection.offered
+            raise ConfigError(self._failure_message(connection, connection.failure))
+        return connection.tools
 
     async def call(
-        self, name: str, arguments: dict[str, Any], *, again: bool = True
+        self, name: str, arguments: dict[str, Any], *, may_retry: bool = True
     ) -> types.CallToolResult:
         connection = await self._connect()
         if not connection.client:
-            raise ToolError(f"Error: not run. {self._explain(connection, connection.failure)}")
+            raise ToolError(
+                f"Error: not run. {self._failure_message(connection, connection.failure)}"
+            )
         try:
             return await connection.client.call_tool(name, arguments)
         except ConnectionClosedError:
@@ -83,51 +85,51 @@ class Link:
             why = "the connection was lost, so the call may or may not have taken effect"
         except SessionNotFoundError:
             connection.broken.set()
-            if again:  # the server was restarted, and has refused the call unread
-                return await self.call(name, arguments, again=False)
+            if may_retry:  # the server was restarted, and has refused the call unread
+                return await self.call(name, arguments, may_retry=False)
             why = "it keeps forgetting its session"
         except Exception as error:
             why = _describe(error)
         raise ToolError(self.redact(f"Error: MCP server {self._server.name!r}: {why}"))
 
-    def _explain(self, connection: _Connection, why: str) -> str:
-        words = self.redact(connection.last_words).strip()[-_LAST_WORDS // 4 :]
+    def _failure_message(self, connection: _Connection, why: str) -> str:
+        words = self.redact(connection.last_output).strip()[-_STDERR_BYTES // 4 :]
         said = f"; it last said {words!r}" if words else ""
         return f"MCP server {self._server.name!r}: {self.redact(why)}{said}"
 
     async def _connect(self) -> _Connection:
-        if (connection := self._latest) is None or connection.broken.is_set():
+        if (connection := self._connection) is None or connection.broken.is_set():
             previous, connection = connection, _Connection()
-            self._latest = connection
-            self._nursery.start_soon(self._run, connection, previous, name=self._server)
-        await connection.settled.wait()
+            self._connection = connection
+            self._nursery.start_soon(self._hold_connection, connection, previous, name=self._server)
+        await connection.attempted.wait()
         return connection
 
-    async def _run(self, connection: _Connection, previous: _Connection | None) -> None:
+    async def _hold_connection(self, connection: _Connection, previous: _Connection | None) -> None:
         server = self._server
-        transport = (_stdio if server.command else _http)(server, connection)
+        transport = (_stdio_transport if server.command else _http_transport)(server, connection)
         try:
             if previous:
-                await previous.gone.wait()
+                await previous.closed.wait()
             with trio.move_on_after(server.start_timeout) as starting:
                 async with Client(transport, cache=None) as client:
-                    connection.offered = await _listing(client)
+                    connection.tools = await _list_all_tools(client)
                     starting.deadline = math.inf
                     connection.client = client
-                    connection.settled.set()
+                    connection.attempted.set()
                     await connection.broken.wait()
             if starting.cancelled_caught:
                 connection.failure = f"no answer in {server.start_timeout:g} s (start_timeout)"
         except Exception as error:
             connection.failure = _describe(error)
         finally:
-            for event in (connection.settled, connection.broken, connection.gone):
+            for event in (connection.attempted, connection.broken, connection.closed):
                 event.set()
         if connection.client or previous:
-            log.warning("%s", self._explain(connection, connection.failure))
+            log.warning("%s", self._failure_message(connection, connection.failure))
 
 
-async def _listing(client: Client) -> dict[str, types.Tool]:
+async def _list_all_tools(client: Client) -> dict[str, types.Tool]:
     page = await client.list_tools()
     tools = list(page.tools)
     while page.next_cursor:
@@ -137,7 +139,7 @@ async def _listing(client: Client) -> dict[str, types.Tool]:
 
 
 @contextlib.asynccontextmanager
-async def _stdio(server: "mcp", connection: _Connection) -> AsyncIterator[Any]:
+async def _stdio_transport(server: ServerSettings, connection: _Connection) -> AsyncIterator[Any]:
     assert server.command
     # The SDK ends the server, but not what that leaves running, nor what a killed supervisor left.
     owner = repr((os.uname().nodename, server.name))
@@ -149,7 +151,7 @@ async def _stdio(server: "mcp", connection: _Connection) -> AsyncIterator[Any]:
         env={**server.env, processes.VARIABLE: mark},  # the SDK adds only HOME, PATH and the like
         cwd=server.cwd,
     )
-    send, heard = anyio.create_memory_object_stream[Any]()
+    send, receive = anyio.create_memory_object_stream[Any]()
 
     async def relay(messages: Any) -> None:
         """The SDK notices a death only when it next calls, and that call would be lost."""
@@ -158,33 +160,33 @@ async def _stdio(server: "mcp", connection: _Connection) -> AsyncIterator[Any]:
                 await send.send(message)
         connection.broken.set()
 
-    async def keep_last_words(stderr: trio.lowlevel.FdStream) -> None:
+    async def keep_stderr_tail(stderr: trio.lowlevel.FdStream) -> None:
         async for data in stderr:
-            said = connection.last_words + data.decode(errors="replace")
-            connection.last_words = said[-_LAST_WORDS:]
+            output = connection.last_output + data.decode(errors="replace")
+            connection.last_output = output[-_STDERR_BYTES:]
 
     try:
         reading, writing = os.pipe()
-        with heard, os.fdopen(writing, "w") as errlog:
+        with receive, os.fdopen(writing, "w") as errlog:
             async with (
                 trio.lowlevel.FdStream(reading) as stderr,
-                _beside(keep_last_words, stderr),
+                _in_background(keep_stderr_tail, stderr),
                 stdio_client(parameters, errlog) as (messages, write),
-                _beside(relay, messages),
+                _in_background(relay, messages),
             ):
-                yield heard, write
+                yield receive, write
     finally:
         with trio.CancelScope(shield=True):
             await trio.to_thread.run_sync(processes.end_command, mark, None, _GRACE)
 
 
 @contextlib.asynccontextmanager
-async def _http(server: "mcp", connection: _Connection) -> AsyncIterator[Any]:
+async def _http_transport(server: ServerSettings, connection: _Connection) -> AsyncIterator[Any]:
     assert server.url
 
     async def keep_status(response: httpx2.Response) -> None:
         status = f"HTTP {response.status_code} {response.reason_phrase}"
-        connection.last_words = status if response.is_error else ""
+        connection.last_output = status if response.is_error else ""
 
     async with (
         # With no timeout of its own: a start and a call each have theirs.
@@ -205,7 +207,9 @@ async def _http(server: "mcp", connection: _Connection) -> AsyncIterator[Any]:
 
 
 @contextlib.asynccontextmanager
-async def _beside(task: Callable[[Any], Awaitable[None]], argument: Any) -> AsyncIterator[None]:
+async def _in_background(
+    task: Callable[[Any], Awaitable[None]], argument: Any
+) -> AsyncIterator[None]:
     async with trio.open_nursery() as nursery:
         nursery.start_soon(task, argument)
         yield

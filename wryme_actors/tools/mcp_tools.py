@@ -1,124 +1,45 @@
 """An MCP server as a tool set, described in code or in `mcp.toml`."""
 
-# mypy cannot follow a converter that a call makes. It then lets the argument be anything, as we do.
-# mypy: disable-error-code="misc"
-
 import os
 import re
-import shlex
-from collections.abc import Mapping
 from contextlib import AsyncExitStack
-from typing import Any
 
 import attrs
 import trio
 
-from wryme_actors.config import extras, values
+from wryme_actors.config import extras
 from wryme_actors.config.files import config_folder, known_keys, read_tables
-from wryme_actors.config.shop import read_headers
-from wryme_actors.config.values import checked
 from wryme_actors.errors import ConfigError
 from wryme_actors.tools.definition import Tool
+from wryme_actors.tools.mcp_settings import ServerSettings
 
 
-def _name(value: object) -> str:
-    if not re.fullmatch(r"[A-Za-z0-9_-]{1,32}", name := values.word(value)):
-        raise ValueError("1 to 32 of A-Z, a-z, 0-9, _ and -")
-    return name
-
-
-def _path(value: object) -> str:
-    text = os.fspath(value) if isinstance(value, os.PathLike) else values.text(value)
-    return os.path.expanduser(text)  # noqa: PTH111, since a Path would respell an argument
-
-
-def _command(value: Any) -> tuple[str, ...]:
-    try:
-        words = tuple(map(_path, shlex.split(value) if isinstance(value, str) else value))
-    except (TypeError, ValueError):
-        words = ()
-    if not words:
-        raise ValueError("a program and its arguments: a list of text, or a line with whole quotes")
-    return words
-
-
-def _url(value: object) -> str:
-    if not re.fullmatch(r"(?i)https?://[^\s/@]+(/\S*)?", url := values.word(value)):
-        raise ValueError("an address such as http://127.0.0.1:8000/mcp, with no password in it")
-    return url
-
-
-def _env(value: object) -> dict[str, str]:
-    if not isinstance(value, Mapping):
-        raise ValueError("a table")
-    return {
-        values.word(name): str(given).lower() if isinstance(given, bool) else str(given)
-        for name, given in value.items()
-    }
-
-
-_names = values.several(values.name)
-
-
-def _approval(value: object) -> bool | tuple[str, ...]:
-    flag = {"true": True, "false": False}.get(str(value).strip().lower())
-    return _names(value) if flag is None else flag
-
-
-_seconds = checked(values.number(0.001), optional=True)
-
-
-@attrs.frozen(kw_only=True, eq=False, repr=False)
-class mcp:
+@attrs.frozen(eq=False, repr=False)
+class mcp(ServerSettings):
     """The tools of an MCP server, each named `<name>_<tool>`. Needs the `mcp` extra.
 
     Give a `command` to start, with `env` and `cwd`, or a `url` to reach, with `headers`. `only`
     picks some of its tools, and `needs_approval` is True or picks some too, by the server's names.
     """
 
-    name: str = attrs.field(converter=checked(_name), kw_only=False)
-    command: tuple[str, ...] | None = attrs.field(
-        default=None, converter=checked(_command, optional=True, secret=True)
-    )
-    env: Mapping[str, str] = attrs.field(factory=dict, converter=checked(_env, secret=True))
-    cwd: str | None = attrs.field(default=None, converter=checked(_path, optional=True))
-    url: str | None = attrs.field(default=None, converter=checked(_url, optional=True, secret=True))
-    headers: Mapping[str, str] = attrs.field(
-        factory=dict, converter=checked(read_headers, secret=True)
-    )
-    only: tuple[str, ...] | None = attrs.field(
-        default=None, converter=checked(_names, optional=True)
-    )
-    needs_approval: bool | tuple[str, ...] = attrs.field(
-        default=False, converter=checked(_approval)
-    )
-    timeout: float | None = attrs.field(default=None, converter=_seconds)
-    start_timeout: float = attrs.field(default=60.0, converter=checked(values.number(0.001)))
     # Each supervisor has a connection of its own, which the task that opened it closes.
-    _open: dict[trio.lowlevel.Task, list[AsyncExitStack]] = attrs.field(factory=dict, init=False)
-
-    def __attrs_post_init__(self) -> None:
-        if bool(self.command) == bool(self.url):
-            raise ConfigError("an MCP server needs a command or a url, and not both")
-        if self.headers if self.command else (self.env or self.cwd):
-            raise ConfigError("env and cwd go with a command, and headers with a url")
-
-    def __repr__(self) -> str:
-        return f"mcp({self.name!r})"  # any other setting may hold a key
+    _connections: dict[trio.lowlevel.Task, list[AsyncExitStack]] = attrs.field(
+        factory=dict, init=False
+    )
 
     async def __aenter__(self) -> list[Tool]:
         with extras.needed("mcp"):
             from wryme_actors.tools.mcp_client import open_tools
         stack = AsyncExitStack()
         tools = await open_tools(self, stack)
-        self._open.setdefault(trio.lowlevel.current_task(), []).append(stack)
+        self._connections.setdefault(trio.lowlevel.current_task(), []).append(stack)
         return tools
 
     async def __aexit__(self, *exception: object) -> None:
         task = trio.lowlevel.current_task()
-        stack = self._open[task].pop()
-        if not self._open[task]:
-            del self._open[task]
+        stack = self._connections[task].pop()
+        if not self._connections[task]:
+            del self._connections[task]
         await stack.aclose()  # not told of the caller's exception, so that it adds no group
 
 
@@ -130,7 +51,7 @@ def load_servers(folder: str | os.PathLike[str] | None, warnings: list[str]) -> 
         settings = known_keys(where, table, keys, warnings)
         for key in ("env", "headers"):
             if isinstance(given := settings.get(key), dict):
-                settings[key] = {k: _expand(where, v, warnings) for k, v in given.items()}
+                settings[key] = {k: _expand_variables(where, v, warnings) for k, v in given.items()}
         if "name" not in settings:
             raise ConfigError(f"{where}: name is missing")
         try:
@@ -142,7 +63,7 @@ def load_servers(folder: str | os.PathLike[str] | None, warnings: list[str]) -> 
     return list(servers.values())
 
 
-def _expand(where: str, value: object, warnings: list[str]) -> object:
+def _expand_variables(where: str, value: object, warnings: list[str]) -> object:
     """`${NAME}` is a variable's value, so that the file need hold no key."""
 
     def look_up(found: re.Match[str]) -> str:
