@@ -1,14 +1,19 @@
 """The benchmark. It prints Markdown tables, and `peers` also draws docs/performance.svg.
 
 python -m tests.bench [peers] [growth] [scale] [postgres] [soak]
+AGAINST=CHECKOUT python -m tests.bench against
+
+`against` compares this checkout with another one, which must have a `.venv` of its own.
 """
 
 import compileall
+import os
 import platform
 import subprocess
 import sys
 import tempfile
 from collections import defaultdict
+from pathlib import Path
 
 import httpx
 import psutil
@@ -70,6 +75,35 @@ def peers(shop):
     subprocess.run([PEERS_PYTHON, "-c", versions], check=True)
 
 
+def against(shop):
+    """The checkouts take turns, on one mock shop. Each runs its own library and workloads."""
+    pythons = [(ROOT, sys.executable), (other := other_checkout(), other / ".venv/bin/python")]
+    # Neither may spend its measured time on compiling.
+    compiling = ["-m", "compileall", "-q", "wryme_actors", "tests/bench"]
+    subprocess.run([pythons[1][1], *compiling], cwd=other, check=True)
+
+    def rows():
+        for workload, size, runs, titles in WORK:
+            for label, protocol in PROTOCOLS.items():
+                job = ("work", MODULES[OURS], f"{shop}/v1", protocol, workload, size)
+                found = [
+                    [figures(*job, python=python, checkout=root) for root, python in pythons]
+                    for _ in range(runs)
+                ]
+                for key, title in titles.items():
+                    here, there = (min(pair[side][key] for pair in found) for side in (0, 1))
+                    yield title.format(size), label, here, there, f"{here / there:.2f}×"
+
+    table(["Work", "Protocol", "This checkout", "The other", "This ÷ the other"], rows())
+
+
+def other_checkout():
+    named = os.environ.get("AGAINST")
+    if not named or not Path(named, ".venv/bin/python").exists():
+        sys.exit("AGAINST must name another checkout, in which `make demo` has made a .venv")
+    return Path(named).resolve()
+
+
 def growth(shop):
     def rows():
         for workload, size, _, titles in WORK[:-1]:
@@ -99,6 +133,7 @@ def scale(shop):
         ("Idle", 0, "delay"),
         ("{:,} windows streaming", 100, "delay"),
         ("{:,} windows streaming", 200, "delay"),
+        ("Another window reads {:,} entries", 100_000, "long_history", "beside_history"),
         ("{:,} turns in one window", 5_000, "age"),
         ("{:,} pages", 10_000, "find"),
         ("{:,} streams cancelled", 1_000, "cancel"),
@@ -116,7 +151,7 @@ def soak(shop):
 
 
 def main(*chosen):
-    parts = {part.__name__: part for part in (peers, growth, scale, postgres, soak)}
+    parts = {part.__name__: part for part in (peers, against, growth, scale, postgres, soak)}
     if not set(chosen) <= set(parts):
         sys.exit(__doc__)
     allow_files()

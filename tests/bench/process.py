@@ -39,9 +39,9 @@ def mock_shop():
         yield f"http://127.0.0.1:{int(shop.stdout.readline())}"
 
 
-def figures(module, *arguments, python=sys.executable):
+def figures(module, *arguments, python=sys.executable, checkout=ROOT):
     """Run a module of the benchmark, and return the JSON on its last line."""
     plain = {k: v for k, v in os.environ.items() if not k.lower().endswith("_proxy")}
     command = [python, "-m", f"tests.bench.{module}", *map(str, arguments)]
-    printed = subprocess.check_output(command, cwd=ROOT, env=plain | QUIET)
+    printed = subprocess.check_output(command, cwd=checkout, env=plain | QUIET)
     return json.loads(printed.splitlines()[-1])

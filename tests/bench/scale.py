@@ -122,6 +122,52 @@ async def delay(url, store, size):
     return percentiles("deliver to request", to_request) | percentiles("to watcher", to_watcher)
 
 
+async def long_history(url, store, size):
+    """A window for `beside_history`. Each turn takes in a batch of deliveries, an entry each."""
+    async with opened(url, store, "deltas=1") as supervisor:
+        window = await supervisor.window("long")
+        for done in range(0, size, 5_000):
+            batch = range(done, min(done + 5_000, size))
+            await each(lambda number: window.deliver(f"event {number}", wake=False), batch)
+            await window.ask(QUESTION)
+    return {}
+
+
+async def beside_history(url, store, size):
+    """How long one window's `deliver` takes, while another's whole history is read over and over.
+
+    The event loop may also be blocked between two deliveries, so the longest pause is reported too.
+    """
+    lengths, pauses = [], []
+
+    async def deliveries(name, enough):
+        window, seconds = await supervisor.window(name), []
+        while len(seconds) < 500 or not enough():
+            paused = time.perf_counter()
+            await trio.sleep(0.005)
+            began = time.perf_counter()
+            await window.deliver("tea", wake=False)
+            seconds.append(time.perf_counter() - began)
+            pauses.append(began - paused)
+        return percentiles(name, seconds) | {f"{name}, worst ms": max(seconds) * 1e3}
+
+    async def read():
+        window = await supervisor.window("long")
+        while True:
+            lengths.append(len(await window.history()))
+
+    async with opened(url, store, "deltas=1") as supervisor, trio.open_nursery() as nursery:
+        quiet = await deliveries("quiet deliver", lambda: True)
+        nursery.start_soon(read)
+        busy = await deliveries("deliver beside history()", lambda: len(lengths) >= 3)
+        nursery.cancel_scope.cancel()
+    assert min(lengths) >= size, lengths
+    pairs = zip(("median", "99th percentile", "worst"), busy.values(), quiet.values(), strict=True)
+    ratios = {f"beside ÷ quiet, {name} (target: 5)": slow / fast for name, slow, fast in pairs}
+    others = {"longest pause of 5 ms, ms": max(pauses) * 1e3, "whole reads": len(lengths)}
+    return quiet | busy | ratios | others
+
+
 async def age(url, store, size):
     """One window, on a shop that refuses more than 4,096 tokens."""
     figures, endings = {}, Counter()
