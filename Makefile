@@ -1,24 +1,37 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# How many processes run the tests. With 0, they run one after another in pytest's own.
+WORKERS ?= auto
+PARALLEL := --numprocesses $(WORKERS) --dist worksteal
 # Where `make test-real` keeps the model servers and their model, about 2 GB.
 export WRYME_REAL_DIR ?= $(HOME)/.cache/wryme-real
 
-.PHONY: demo test test-real lint bench specs
+.PHONY: demo test test-postgres test-real lint bench specs
 
 .venv/ready: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'
 	touch $@
 
-demo: .venv/ready
+# The demo needs the library alone, with no extras and no development tools.
+.venv/demo-ready: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
+	touch $@
+
+demo: .venv/demo-ready
 	$(BIN)/python examples/demo.py
 
 specs: .venv/ready
 	@$(BIN)/python spec/pull || test -z "$$CI"
 
 test: specs
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q $(PARALLEL)
 
+test-postgres: specs
+	$(BIN)/pytest -q $(PARALLEL) -m postgres
+
+# These run in one process, since each worker would start model servers of its own.
 test-real: specs
 	tests/real/serve.sh install $(WRYME_REAL_DIR)
 	$(BIN)/pytest -q -m real

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-pytestmark = pytest.mark.real
+pytestmark = pytest.mark.postgres
 
 
 async def test_a_store_copied_to_postgresql_goes_on_there_with_and_without_a_daemon(

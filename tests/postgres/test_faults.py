@@ -16,7 +16,7 @@ from wryme_actors.store.postgres import outbox
 from wryme_actors.store.postgres.pulse import Pulse
 from wryme_actors.testing import Call, Stall
 
-pytestmark = pytest.mark.real
+pytestmark = pytest.mark.postgres
 
 ONE_TURN = [("Message", "hello"), ("Step", "ok")]
 WAITING = "SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND NOT granted"

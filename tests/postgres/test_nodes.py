@@ -24,7 +24,7 @@ from wryme_actors.store import feed, pages
 from wryme_actors.testing import Call, Stall
 from wryme_actors.tools import notes
 
-pytestmark = pytest.mark.real
+pytestmark = pytest.mark.postgres
 
 
 @pytest.fixture

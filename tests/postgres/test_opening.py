@@ -16,7 +16,6 @@ from wryme_actors.store.copying import copy_store
 from wryme_actors.store.postgres import connect
 from wryme_actors.testing import Fail
 
-real = pytest.mark.real
 TABLES = "SELECT tablename FROM pg_tables WHERE schemaname = current_schema()"
 
 
@@ -46,7 +45,7 @@ async def test_a_lease_too_short_to_keep_is_refused(fake):
             pass
 
 
-@real
+@pytest.mark.postgres
 async def test_a_wrong_password_is_named_and_not_shown(node, store, postgres, caplog):
     caplog.set_level(logging.DEBUG)
     url = store.replace(postgres.password, "hunter2")
@@ -55,7 +54,7 @@ async def test_a_wrong_password_is_named_and_not_shown(node, store, postgres, ca
     assert "hunter2" not in said + caplog.text
 
 
-@real
+@pytest.mark.postgres
 async def test_nodes_that_start_together_migrate_once(node, store):
     async def start(name):
         async with node(name) as supervisor:
@@ -68,7 +67,7 @@ async def test_nodes_that_start_together_migrate_once(node, store):
     assert query(store, "SELECT count(*) FROM turns") == [(6,)]
 
 
-@real
+@pytest.mark.postgres
 async def test_a_migration_waits_for_the_transactions_of_older_nodes(store, monkeypatch):
     def upgrade():
         connect(store, 60).close()
@@ -84,14 +83,14 @@ async def test_a_migration_waits_for_the_transactions_of_older_nodes(store, monk
     assert query(store, "SELECT hops FROM windows") == [(7,)]
 
 
-@real
+@pytest.mark.postgres
 async def test_another_programs_schema_is_left_untouched(node, store):
     query(store, "CREATE TABLE customers (name TEXT)")
     assert "another program's tables" in await refusal(node("a"))
     assert query(store, TABLES) == [("customers",)]
 
 
-@real
+@pytest.mark.postgres
 async def test_a_newer_store_stops_a_running_node_and_is_left_untouched(node, store):
     with pytest.raises(StoreError, match="newer"):
         async with node("a"):
@@ -101,7 +100,7 @@ async def test_a_newer_store_stops_a_running_node_and_is_left_untouched(node, st
     assert query(store, "SELECT version FROM wryme") == [(schema.VERSION + 1,)]
 
 
-@real
+@pytest.mark.postgres
 async def test_inspecting_neither_makes_a_store_nor_writes_to_one(node, store, tmp_path):
     assert "no current store" in await refusal(inspect_store(store))
     assert query(store, TABLES) == []
@@ -115,7 +114,7 @@ async def test_inspecting_neither_makes_a_store_nor_writes_to_one(node, store, t
             await outsider.backup(tmp_path / "copy")
 
 
-@real
+@pytest.mark.postgres
 async def test_a_stopped_store_keeps_nothing_of_a_deleted_window(node, store):
     async with node("a") as supervisor:
         window = await supervisor.window("w")
@@ -125,7 +124,7 @@ async def test_a_stopped_store_keeps_nothing_of_a_deleted_window(node, store):
     assert sorted(left) == ["spent", "wryme"]
 
 
-@real
+@pytest.mark.postgres
 async def test_any_character_in_a_shops_error_can_be_stored(node, fake):
     fake.script(Fail(401, "bad\0key?%s"))
     async with node("a") as supervisor:
@@ -133,7 +132,7 @@ async def test_any_character_in_a_shops_error_can_be_stored(node, fake):
     assert "key?%s" in reply.error
 
 
-@real
+@pytest.mark.postgres
 async def test_a_copy_has_everything_and_goes_on_where_its_source_stopped(fake, store, tmp_path):
     async def everything(supervisor):
         window = await supervisor.window("w\0\ud800")

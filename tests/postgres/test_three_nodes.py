@@ -24,7 +24,7 @@ from tests.postgres.server import eventually, query
 from wryme_actors import Station, open_supervisor
 from wryme_actors.testing import Call, Stall, open_shop
 
-pytestmark = pytest.mark.real
+pytestmark = pytest.mark.postgres
 
 
 class Model:
