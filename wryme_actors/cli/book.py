@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from wryme_actors import Limits, Page, Refused, Shop, Station, Supervisor, Window, open_supervisor
+from wryme_actors import Limits, Page, Refused, Shop, Station, Supervisor, api, open_supervisor
 from wryme_actors.book.pages import contents
 from wryme_actors.cli import options
 from wryme_actors.cli.options import CIRCLE, FIRST_WINDOW, Options
@@ -94,7 +94,9 @@ async def import_(given: Options, folder: Path | None) -> None:
 
     old = read_book(folder or given.folder / "book")
     async with _writing(given) as supervisor:
-        window = await enter(supervisor, FIRST_WINDOW if given.window is None else given.window)
+        name = FIRST_WINDOW if given.window is None else given.window
+        await enter(supervisor, name)
+        window = await supervisor.window(name)  # only a local book can import
         rows, pages = await window.book._take_in(old)
     say(
         f"Imported {rows} of {len(old.rows)} rows and {pages} of {len(old.pages)} pages into the"
@@ -103,7 +105,7 @@ async def import_(given: Options, folder: Path | None) -> None:
     )
 
 
-async def _window(supervisor: Supervisor, given: Options) -> Window:
+async def _window(supervisor: Supervisor, given: Options) -> api.Window:
     name = given.window
     if name is None:
         name = next((w.name for w in await supervisor.windows() if w.circle == CIRCLE), None)

@@ -11,7 +11,6 @@ import trio
 from wryme_actors import (
     ApprovalNeeded,
     Event,
-    Events,
     Limits,
     Notice,
     Refused,
@@ -21,12 +20,11 @@ from wryme_actors import (
     Stopped,
     Stored,
     Text,
-    Turn,
     TurnEnded,
     TurnError,
     WatcherLagged,
-    Window,
 )
+from wryme_actors.api import Events, Turn, Window
 from wryme_actors.cli.options import FIRST_WINDOW, Options
 from wryme_actors.cli.output import safe, warn
 from wryme_actors.cli.running import enter, in_trio, reach, until_signal

@@ -5,7 +5,7 @@ import functools
 import signal
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterable
 from contextlib import AbstractAsyncContextManager
-from typing import ParamSpec, TypeVar, cast
+from typing import ParamSpec, TypeVar
 
 import trio
 
@@ -13,8 +13,8 @@ from wryme_actors import (
     Refused,
     StoreError,
     Supervisor,
-    Window,
     WrymeError,
+    api,
     inspect_store,
     open_supervisor,
 )
@@ -72,7 +72,7 @@ async def reach(
     *,
     tools: Callable[[], Iterable[Tools]] = tuple,
     only: Collection[str] | None = None,
-) -> AsyncIterator[Supervisor]:
+) -> AsyncIterator[api.Supervisor]:
     """The daemon that serves the store, or else a supervisor of our own."""
     if not given.store_is_missing:
         from wryme_actors.daemon.client import connect  # slow to import
@@ -84,7 +84,7 @@ async def reach(
                     " use --station, or another --store"
                 )
             if remote:
-                yield cast(Supervisor, remote)  # it has all the methods that the commands use
+                yield remote
                 return
     config = given.load()
     try:
@@ -120,13 +120,13 @@ def servers(given: Options) -> list[mcp]:
     return found
 
 
-async def enter(supervisor: Supervisor, name: str, station: str | None = None) -> Window:
+async def enter(supervisor: api.Supervisor, name: str, station: str | None = None) -> api.Window:
     """A new window joins the command's circle. An old one stays where it is."""
     circle = None if await supervisor.find(name) else CIRCLE
     return await supervisor.window(name, station=station, circle=circle)
 
 
-async def existing(supervisor: Supervisor, name: str) -> Window:
+async def existing(supervisor: api.Supervisor, name: str) -> api.Window:
     if window := await supervisor.find(name):
         return window
     raise Refused(f"there is no window named {name!r}; see wryme windows")

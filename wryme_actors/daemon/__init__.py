@@ -1,4 +1,9 @@
-"""A supervisor behind HTTP. `serve` needs the extra of that name, and `client` needs none."""
+"""A supervisor behind HTTP. `serve` needs the extra of that name, and `client` needs none.
+
+A request passes through `server` (the socket), `connections` (the limits), `app` (the router and
+the token) and `endpoint` (its arguments), to a function in `routes`. The client and the OpenAPI
+document are built on the same functions' signatures, and `shapes` holds the JSON for all three.
+"""
 
 import os
 from collections.abc import Callable
@@ -28,7 +33,7 @@ async def serve(
 
     async with server.listening(host, port) as (url, listeners):
         files = address.Files.of(store)
-        application = app.App(supervisor, files.ensure_token())
+        application = app.application(supervisor, files.ensure_token())
         with files.announce(url):
             ready(url, files.token)
-            await server.run(application, listeners)
+            await server.run(application, listeners, supervisor.limits)

@@ -45,15 +45,15 @@ class Files:
         if not self.token.exists():
             # A link, unlike a rename, keeps the token of a node that got there first.
             with (
-                _draft(self.token, secrets.token_urlsafe(32)) as (_, draft),
+                _private_temporary(self.token, secrets.token_urlsafe(32)) as (_, draft),
                 contextlib.suppress(FileExistsError),
             ):
                 os.link(draft, self.token)
         return self.read_token()
 
     def read_token(self) -> str:
-        with _failing(f"read {self.token}"), self.token.open("rb") as file:
-            token = _private_line(file)
+        with _explaining_failure_to(f"read {self.token}"), self.token.open("rb") as file:
+            token = _read_private(file)
         if not _TOKEN.fullmatch(token):
             raise WrymeError(
                 f"{self.token} must hold a token of 16 or more letters, digits and -._~+/=."
@@ -65,12 +65,13 @@ class Files:
     def announce(self, url: str) -> Iterator[None]:
         with contextlib.ExitStack() as stack:
             if self.address:
-                # Locked before it has its name, so no client sees an old address under a new lock.
-                with _draft(self.address, url) as (file, draft):
+                # The file is locked before it is renamed into place, so that a client never
+                # sees an old address under a new lock.
+                with _private_temporary(self.address, url) as (file, draft):
                     held = stack.enter_context(os.fdopen(os.dup(file.fileno())))
                     fcntl.flock(held, fcntl.LOCK_EX)
                     draft.replace(self.address)
-                stack.callback(_withdraw, self.address, held)
+                stack.callback(_remove_if_ours, self.address, held)
             yield
 
     def find(self) -> str | None:
@@ -78,27 +79,27 @@ class Files:
         if not self.address:
             return None
         with (
-            _failing(f"read {self.address}"),
+            _explaining_failure_to(f"read {self.address}"),
             contextlib.suppress(FileNotFoundError, NotADirectoryError),
             self.address.open("rb") as file,
         ):
             try:
                 fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
             except BlockingIOError:
-                return _private_line(file)
+                return _read_private(file)
         return None
 
 
-def _withdraw(path: Path, held: TextIO) -> None:
+def _remove_if_ours(path: Path, held: TextIO) -> None:
     with contextlib.suppress(OSError):
-        if os.path.samestat(path.stat(), os.fstat(held.fileno())):  # and not another node's
+        if os.path.samestat(path.stat(), os.fstat(held.fileno())):  # else it is another node's
             path.unlink()
 
 
 @contextlib.contextmanager
-def _draft(target: Path, line: str) -> Iterator[tuple[TextIO, Path]]:
+def _private_temporary(target: Path, line: str) -> Iterator[tuple[TextIO, Path]]:
     """An owner-only file beside the target, with the line safely in it."""
-    with _failing(f"write {target}"):
+    with _explaining_failure_to(f"write {target}"):
         target.parent.mkdir(0o700, parents=True, exist_ok=True)
         descriptor, name = tempfile.mkstemp(prefix=f"{target.name}.", dir=target.parent)
         try:
@@ -110,7 +111,7 @@ def _draft(target: Path, line: str) -> Iterator[tuple[TextIO, Path]]:
             Path(name).unlink(missing_ok=True)
 
 
-def _private_line(file: BinaryIO) -> str:
+def _read_private(file: BinaryIO) -> str:
     status = os.fstat(file.fileno())
     if status.st_uid != os.geteuid():
         raise WrymeError(f"{file.name} belongs to another user")
@@ -120,7 +121,7 @@ def _private_line(file: BinaryIO) -> str:
 
 
 @contextlib.contextmanager
-def _failing(task: str) -> Iterator[None]:
+def _explaining_failure_to(task: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:

@@ -8,7 +8,8 @@ import msgspec
 
 from wryme_actors import Event
 from wryme_actors.daemon import shapes
-from wryme_actors.daemon.table import Problem, Route, Stream
+from wryme_actors.daemon.problems import Problem
+from wryme_actors.daemon.route import Route, Stream
 
 Json = dict[str, Any]
 
@@ -16,20 +17,21 @@ _PROBLEMS = {
     "400": "The request is malformed or past a limit. Nothing was stored.",
     "401": "The bearer token is missing or wrong.",
     "404": "There is no such window.",
+    "408": "The request was sent too slowly. Nothing was stored.",
     "409": "The window is broken, and needs a retry.",
     "413": "The body is too large. Nothing was stored.",
-    "503": "The store cannot be written just now, or the daemon is stopping.",
+    "503": "The store cannot be written just now, or the daemon is full or stopping.",
 }
 
 
-def document(routes: Sequence[Route]) -> Json:
+def document(routes: Sequence[Route[Any]]) -> Json:
     from importlib.metadata import version
 
     schemas: Json = {}
 
     def schema(hint: Any) -> Json:
         (found,), parts = msgspec.json.schema_components(
-            [shapes.mirror(hint)], ref_template="#/components/schemas/{name}"
+            [shapes.checked_type(hint)], ref_template="#/components/schemas/{name}"
         )
         schemas.update(parts)
         return found
@@ -55,7 +57,7 @@ def document(routes: Sequence[Route]) -> Json:
     }
 
 
-def _operation(route: Route, schema: Callable[[Any], Json]) -> Json:
+def _operation(route: Route[Any], schema: Callable[[Any], Json]) -> Json:
     summary, _, description = (inspect.getdoc(route.handler) or "").partition("\n\n")
     responses: Json = {status: {"$ref": f"#/components/responses/{status}"} for status in _PROBLEMS}
     if route.returns is None:

@@ -1,7 +1,8 @@
 """Hypercorn's Trio connections, under an accept loop of our own.
 
-Hypercorn's loop will not do in a process that holds a supervisor. It shields its writes, so one
-client that has stopped reading delays a stop for good, and a fault in one connection ends all.
+Hypercorn's own loop does not suit a process that holds a supervisor. It has no limit on
+connections, and a fault in one of them ends them all. It also shields its writes, so one client
+that has stopped reading would keep the daemon from ever stopping.
 """
 
 import contextlib
@@ -19,7 +20,8 @@ from hypercorn.trio.tcp_server import TCPServer
 from hypercorn.trio.worker_context import WorkerContext
 from hypercorn.typing import ConnectionState
 
-from wryme_actors import WrymeError
+from wryme_actors import Limits, WrymeError
+from wryme_actors.daemon.connections import Connections
 
 log = logging.getLogger("wryme_actors")
 
@@ -45,28 +47,41 @@ async def listening(host: str, port: int) -> AsyncIterator[tuple[str, list[trio.
         yield f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}", listeners
 
 
-async def run(app: Any, listeners: list[trio.SocketListener]) -> None:
+async def run(app: Any, listeners: list[trio.SocketListener], limits: Limits) -> None:
     config = Config.from_mapping(
         errorlog=log,
         include_server_header=False,
         h11_max_incomplete_size=128 * 1024,  # room for the longest URL that httpx sends
-        keep_alive_timeout=30,  # longer than clients keep theirs, or both would close at once
     )
     context = WorkerContext(None)
+    connections = Connections(limits)
 
-    async def connection(stream: Any) -> None:
+    async def serve_client(stream: trio.SocketStream) -> None:
+        connection: Any = await connections.admit(stream)  # Hypercorn is typed for TLS streams
+        if connection is None:
+            return
+        state = ConnectionState({"connection": connection})
         try:
-            async with trio.open_nursery() as nursery:
-                nursery.start_soon(_close_when_cancelled, stream)
-                await TCPServer(ASGIWrapper(app), config, context, ConnectionState({}), stream)
-                nursery.cancel_scope.cancel()
+            with connection.lifetime:
+                async with trio.open_nursery() as nursery:
+                    nursery.start_soon(connection.close_when_overdue)
+                    await _UntimedServer(ASGIWrapper(app), config, context, state, connection)
+                    nursery.cancel_scope.cancel()
         except* Exception as errors:
-            # Not its message, which may quote a header, and so the token.
+            # Only the type is logged. The message may quote a header, and so the token.
             log.warning("a client's connection failed: %s", type(errors.exceptions[0]).__name__)
+        finally:
+            connections.release(connection)
 
-    await trio.serve_listeners(connection, listeners)
+    await trio.serve_listeners(serve_client, listeners)
 
 
-async def _close_when_cancelled(stream: trio.SocketStream) -> None:
-    with contextlib.closing(stream.socket):  # which wakes a write that is stuck
-        await trio.sleep_forever()
+class _UntimedServer(TCPServer):
+    """Hypercorn's connection without its idle timer, since `Connection` keeps the time.
+
+    That timer would cut off slow headers with no answer, and it holds on to a connection until it
+    runs out, even after the client has left.
+    """
+
+    async def _idle_timeout(self) -> None:
+        pass

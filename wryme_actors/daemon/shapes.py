@@ -1,7 +1,11 @@
 """The public classes as JSON.
 
-msgspec checks and describes a union only of its own structs, so each class has a struct as its
-mirror. A member of a union has its class's name under `kind`.
+A cattrs converter turns them into JSON and back, so a new field or class needs no code here.
+Entries, their parts and events have their class's name under `kind`. Reading ignores unknown
+fields, so that a client can talk to a later daemon.
+
+cattrs coerces what it is given and writes no JSON Schema. So msgspec checks a request before it is
+converted, and describes it in the OpenAPI document, both from `checked_type`.
 """
 
 import datetime
@@ -9,12 +13,16 @@ import functools
 import inspect
 import json
 import types
-from typing import Any, Union, get_args, get_origin, get_type_hints
+from collections.abc import Callable
+from typing import Any, Literal, NoReturn, Union, get_args, get_origin, get_type_hints
 
 import attrs
+import cattrs
 import msgspec
+from cattrs.gen import make_dict_unstructure_fn, override
+from cattrs.strategies import configure_union_passthrough
 
-from wryme_actors import Entry, Event, Refused
+from wryme_actors import Entry, Event, Refused, WrymeError
 from wryme_actors.history import events
 from wryme_actors.history.entries import Part
 
@@ -23,67 +31,117 @@ EVENTS: dict[str, Any] = {
     for name, cls in vars(events).items()
     if isinstance(cls, type) and issubclass(cls, Event) and cls is not Event
 }
-_TAGGED = {*EVENTS.values(), *get_args(Entry), *get_args(Part)}
-_OPAQUE = {"opaque", "items", "wire_id", "response_id"}  # these go back only to their shop
+_HISTORY = {*get_args(Entry), *get_args(Part)}
+_TAGGED = {cls.__name__: cls for cls in (*EVENTS.values(), *_HISTORY)}
+_FOR_THE_SHOP = {"opaque", "items", "wire_id", "response_id"}  # fields that never leave the daemon
+_UNIONS = (Union, types.UnionType)
+
+
+class UnknownKind(WrymeError):
+    """The daemon sent an entry or a part that this release has no class for."""
+
+
+def encode(value: object) -> bytes:
+    # Not msgspec's encoder: a name may hold half a surrogate pair, which this one escapes.
+    try:
+        plain = _converter.unstructure(value)
+        return json.dumps(plain, default=_refuse, separators=(",", ":")).encode()
+    except (TypeError, RecursionError) as error:
+        raise Refused(f"that cannot be sent to the daemon as JSON: {error}") from None
+
+
+def structure(data: object, hint: Any) -> Any:
+    """Make the public classes from JSON that the daemon wrote, or that has been checked."""
+    return _converter.structure(data, hint)
+
+
+def load_arguments(
+    data: object, struct: type[msgspec.Struct], hints: dict[str, Any], *, strict: bool
+) -> dict[str, Any]:
+    """Check part of a request, and convert each field. Unless strict, text may be a number."""
+    checked = msgspec.structs.asdict(msgspec.convert(data, struct, strict=strict))
+    plain = msgspec.to_builtins(checked)
+    return {name: structure(value, hints[name]) for name, value in plain.items()}
 
 
 @functools.cache
-def mirror(hint: Any) -> Any:
-    """The type that msgspec understands in place of this one."""
+def checked_type(hint: Any) -> Any:
+    """The type with a struct in place of each attrs class, as msgspec needs in a union."""
     if hint is Event:
-        return Union[*map(mirror, EVENTS.values())]
-    if get_origin(hint) in (Union, types.UnionType):
-        return Union[*map(mirror, get_args(hint))]
-    if (origin := get_origin(hint)) in (list, tuple):
-        return origin[*map(mirror, get_args(hint))]
+        return Union[*map(checked_type, EVENTS.values())]
+    if get_origin(hint) in _UNIONS:
+        return Union[*map(checked_type, get_args(hint))]
+    if (origin := get_origin(hint)) in (list, tuple, dict):
+        return origin[*map(checked_type, get_args(hint))]
     if not (isinstance(hint, type) and attrs.has(hint)):
         return hint
     hints = get_type_hints(hint)
     fields = [
-        (field.name, mirror(hints[field.name]), _default(field.default)) for field in _shown(hint)
+        (field.name, checked_type(hints[field.name]), _struct_default(field.default))
+        for field in attrs.fields(hint)
+        if field.name not in _hidden_fields(hint)
     ]
     return msgspec.defstruct(
         hint.__name__,
         fields,
         kw_only=True,
-        namespace={"original": hint, "__doc__": inspect.cleandoc(hint.__doc__ or "")},
-        tag_field="kind" if hint in _TAGGED else None,
+        namespace={"__doc__": inspect.cleandoc(hint.__doc__ or "")},
+        tag_field="kind" if _is_tagged(hint) else None,
     )
 
 
-def encode(value: object) -> bytes:
-    # Not msgspec's encoder: a name may hold half a surrogate pair, which this one escapes.
-    return json.dumps(value, default=_plain, separators=(",", ":")).encode()
+def _struct_default(default: object) -> object:
+    if isinstance(default, attrs.Factory):  # type: ignore[arg-type]
+        # An unset field is left out of the checked data, and then attrs calls the real factory.
+        return msgspec.field(default_factory=lambda: msgspec.UNSET)
+    return msgspec.NODEFAULT if default is attrs.NOTHING else default
 
 
-def load(data: object, hint: Any, *, strict: bool = True) -> Any:
-    """Check parsed JSON and make the public classes of it. Unless strict, text may be a number."""
-    return _original(msgspec.convert(data, mirror(hint), strict=strict))
+def _hidden_fields(cls: type) -> set[str]:
+    return _FOR_THE_SHOP if cls in _HISTORY else set()
 
 
-def _plain(value: Any) -> object:
-    if isinstance(value, datetime.date):
-        return value.isoformat()
-    if isinstance(value, datetime.timedelta):
-        return value.total_seconds()
-    if not attrs.has(cls := type(value)):
-        raise Refused(f"{cls.__name__} cannot be sent to the daemon")
-    tag = {"kind": cls.__name__} if cls in _TAGGED else {}
-    return tag | {field.name: getattr(value, field.name) for field in _shown(cls)}
+def _is_tagged(hint: Any) -> bool:
+    return hint in _TAGGED.values()
 
 
-def _original(value: Any) -> Any:
-    if isinstance(value, msgspec.Struct):
-        fields = {name: _original(part) for name, part in msgspec.structs.asdict(value).items()}
-        return getattr(value, "original", dict)(**fields)
-    if isinstance(value, list | tuple):
-        return type(value)(map(_original, value))
-    return value
+def _is_literal(hint: Any) -> bool:
+    return get_origin(hint) is Literal
 
 
-def _shown(cls: type[attrs.AttrsInstance]) -> list["attrs.Attribute[Any]"]:
-    return [field for field in attrs.fields(cls) if field.name not in _OPAQUE]
+def _needs_kind(hint: Any) -> bool:
+    """Whether only the `kind` in the data can say which class is meant."""
+    return hint is Event or (get_origin(hint) in _UNIONS and all(map(_is_tagged, get_args(hint))))
 
 
-def _default(value: object) -> object:
-    return msgspec.NODEFAULT if value is attrs.NOTHING else value
+def _structure_by_kind(data: dict[str, Any], hint: Any) -> Any:
+    if not (cls := _TAGGED.get(data["kind"])):
+        raise UnknownKind(f"the daemon sent a {data['kind']!r}; upgrade this client to read it")
+    return structure(data, cls)
+
+
+def _tagging_hook(cls: type) -> Callable[[Any], dict[str, Any]]:
+    omitted: dict[str, Any] = {name: override(omit=True) for name in _hidden_fields(cls)}
+    fields: Callable[[Any], dict[str, Any]] = make_dict_unstructure_fn(cls, _converter, **omitted)
+    return lambda value: {"kind": cls.__name__} | fields(value)
+
+
+def _refuse(value: object) -> NoReturn:
+    raise Refused(f"{type(value).__name__} cannot be sent to the daemon")
+
+
+def _make_converter() -> cattrs.Converter:
+    made = cattrs.Converter(detailed_validation=False)  # so that a `Refused` comes out as itself
+    configure_union_passthrough(str | bool | int | float | None, made)
+    made.register_unstructure_hook_factory(_is_tagged, _tagging_hook)
+    made.register_unstructure_hook_func(lambda hint: hint is Event, lambda e: made.unstructure(e))
+    made.register_structure_hook_func(_needs_kind, _structure_by_kind)
+    # A later daemon may have more choices for a field, such as a new source of deliveries.
+    made.register_structure_hook_func(_is_literal, lambda value, _: value)
+    made.register_unstructure_hook(datetime.timedelta, datetime.timedelta.total_seconds)
+    made.register_unstructure_hook(datetime.date, lambda moment: moment.isoformat())
+    made.register_structure_hook(datetime.date, lambda text, cls: cls.fromisoformat(text))
+    return made
+
+
+_converter = _make_converter()

@@ -1,7 +1,10 @@
 """A durable feed: every ended turn, in order, until it is acknowledged."""
 
 import collections
+from collections.abc import Awaitable
 from typing import Self
+
+import trio
 
 from wryme_actors.actors.writer import ANY_TURN, Writer, persist
 from wryme_actors.handles import checks
@@ -41,3 +44,13 @@ class Feed:
         """Never yield this reply again, nor any before it. It may be given by its id."""
         id = reply.id if isinstance(reply, Reply) else checks.instance("the id", reply, int)
         await persist(lambda: self._writer.call(feed.acknowledge, self.name, id))
+
+    async def _page(self, after: int, limit: int, wait: float) -> list[tuple[int, Reply]]:
+        """Replies with their places, for the daemon's client, which keeps its own place."""
+
+        def read() -> Awaitable[list[tuple[int, Reply]]]:
+            return self._writer.call(feed.read, self.name, after, limit)
+
+        with trio.move_on_after(wait):
+            return await self._writer.until(ANY_TURN, read)
+        return await read()

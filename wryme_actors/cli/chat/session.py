@@ -11,12 +11,11 @@ from wryme_actors import (
     Event,
     Refused,
     Stopped,
-    Supervisor,
     TurnEnded,
     WatcherLagged,
-    Window,
     WrymeError,
 )
+from wryme_actors.api import Supervisor, Window
 from wryme_actors.cli.chat.terminal import Interrupt, Line, Terminal
 from wryme_actors.cli.chat.view import View
 from wryme_actors.cli.running import enter

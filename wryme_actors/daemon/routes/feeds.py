@@ -1,0 +1,56 @@
+"""Routes that read and acknowledge a feed."""
+
+from typing import Annotated
+
+import attrs
+import trio
+from msgspec import Meta
+
+from wryme_actors import Reply, StoreError, Supervisor
+from wryme_actors.daemon.route import route
+from wryme_actors.daemon.routes.parameters import Limit, Seconds
+
+_ACK_TIMEOUT = 5  # seconds; `Feed.ack` by itself would wait for as long as the disk is full
+
+
+@attrs.frozen
+class FeedItem:
+    """A reply, and its place in the order of all feeds."""
+
+    place: int
+    reply: Reply
+
+
+@route("GET", "/feed")
+async def feed(
+    supervisor: Supervisor, name: str, limit: Limit = 100, wait: Seconds = 0
+) -> list[Reply]:
+    """The oldest replies that this feed has not acknowledged. Waits up to `wait` for one."""
+    replies = supervisor.feed(name)
+    with trio.move_on_after(wait):
+        await anext(replies)
+    return await replies.unacknowledged(limit)
+
+
+@route("POST", "/ack")
+async def ack(supervisor: Supervisor, name: str, *, id: int) -> None:
+    """Never give this reply to this feed again, nor any before it."""
+    with trio.move_on_after(_ACK_TIMEOUT):
+        return await supervisor.feed(name).ack(id)
+    raise StoreError("the store takes no writes just now. Is the disk full?")
+
+
+@route("GET", "/feed/page")
+async def feed_page(
+    supervisor: Supervisor,
+    name: str,
+    after: Annotated[int, Meta(ge=0, le=2**62)] = 0,
+    limit: Limit = 100,
+    wait: Seconds = 0,
+) -> list[FeedItem]:
+    """The unacknowledged replies past the place `after`. Waits up to `wait` for one.
+
+    Pass the last `place` as `after` to read on without acknowledging.
+    """
+    page = await supervisor.feed(name)._page(after, limit, wait)
+    return [FeedItem(place, reply) for place, reply in page]

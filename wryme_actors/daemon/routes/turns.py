@@ -1,0 +1,142 @@
+"""Routes that give a window input, and that follow or control its turns."""
+
+import contextlib
+import datetime
+from typing import Annotated, Any
+
+import attrs
+import trio
+from msgspec import Meta
+
+from wryme_actors import (
+    ApprovalNeeded,
+    Image,
+    Pending,
+    Refused,
+    Reply,
+    Window,
+    WrymeError,
+)
+from wryme_actors.daemon.route import route
+from wryme_actors.daemon.routes.parameters import Key, Number, Seconds
+from wryme_actors.store.items import Busy
+
+
+@attrs.frozen
+class Said:
+    """The message is stored. `reply` is there if the turn ended within `wait`."""
+
+    turn: int
+    reply: Reply | None
+
+
+@route("POST", "/say")
+async def say(
+    window: Window,
+    wait: Seconds = 0,
+    idempotency_key: Key | None = None,
+    *,
+    text: str,
+    images: tuple[Image, ...] = (),
+    busy: Busy = "wait",
+    key: str | int | None = None,
+    schema: dict[str, Any] | None = None,
+) -> Said:
+    """Store a message, and wait up to `wait` seconds for the reply.
+
+    A repeated key, in the header or in the body, gives the first message's turn. With a JSON
+    `schema`, the model is asked for an answer of that shape.
+    """
+    key = _key(key, idempotency_key)
+    turn = await window.say(text, key=key, images=images, busy=busy, schema=schema)
+    if wait:
+        with contextlib.suppress(WrymeError):  # an error would say that nothing was stored
+            return Said(turn.number, await reply.handler(window, turn.number, wait))
+    return Said(turn.number, None)
+
+
+@route("GET", "/reply")
+async def reply(window: Window, turn: Number, wait: Seconds = 0) -> Reply | None:
+    """How a turn ended, or null if it has not ended within `wait` seconds."""
+    state = await window.info()
+    # The answer for a turn that is over must be given even if `wait` is 0.
+    settled = turn <= state.turns - state.running or state.broken
+    with trio.CancelScope() if settled else trio.move_on_after(wait):
+        return await window.turn(turn).wait()
+    return None
+
+
+@route("POST", "/deliver")
+async def deliver(
+    window: Window,
+    idempotency_key: Key | None = None,
+    *,
+    text: str,
+    wake: bool = True,
+    after: float | None = None,
+    at: datetime.datetime | None = None,
+    cron: str | None = None,
+    zone: str | None = None,
+    key: str | int | None = None,
+) -> int:
+    """Store an event and give its id. With `after` (seconds), `at` or `cron`, it is a timer."""
+    return await window.deliver(
+        text, key=_key(key, idempotency_key), wake=wake, after=after, at=at, cron=cron, zone=zone
+    )
+
+
+@route("GET", "/pending")
+async def pending(window: Window) -> list[Pending]:
+    """The messages, deliveries and timers that have yet to enter history."""
+    return await window.pending()
+
+
+@route("DELETE", "/timer")
+async def cancel_timer(window: Window, id: int) -> bool:
+    """Cancel a timer. False if there is none with that id."""
+    return await window.cancel_timer(id)
+
+
+@route("POST", "/cancel")
+async def cancel(window: Window) -> None:
+    """Cancel the running turn, if there is one, and answer when it has ended."""
+    await window.cancel()
+
+
+@route("POST", "/retry")
+async def retry(window: Window) -> int | None:
+    """Answer what a failed turn left, or revive a broken window. Gives the turn, if one runs."""
+    turn = await window.retry()
+    return turn.number if turn else None
+
+
+@route("GET", "/idle")
+async def idle(window: Window, wait: Annotated[float, Meta(gt=0, le=3600)] = 30) -> bool:
+    """True as soon as no turn is running or due, and false after `wait` seconds."""
+    with trio.move_on_after(wait) as waiting:
+        await window.idle()
+    return not waiting.cancelled_caught
+
+
+@route("GET", "/approvals")
+async def approvals(window: Window) -> list[ApprovalNeeded]:
+    """The calls that wait to be approved or denied."""
+    return await window.approvals()
+
+
+@route("POST", "/approve")
+async def approve(window: Window, *, call_id: str) -> None:
+    """Let a call run."""
+    await window.approve(call_id)
+
+
+@route("POST", "/deny")
+async def deny(window: Window, *, call_id: str, reason: str = "") -> None:
+    """The call is not run, and the model is told so, with the reason."""
+    await window.deny(call_id, reason)
+
+
+def _key(in_body: str | int | None, in_header: str | None) -> str | int | None:
+    if in_body is not None and in_header is not None:
+        raise Refused("give either the Idempotency-Key header or a key in the body")
+    return in_header or in_body

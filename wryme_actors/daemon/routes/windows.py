@@ -1,0 +1,70 @@
+"""Routes that make, list, read and delete windows."""
+
+import functools
+from typing import Annotated
+
+from msgspec import Meta
+
+from wryme_actors import Refused, Stored, Supervisor, Window, WindowInfo
+from wryme_actors.daemon import streams
+from wryme_actors.daemon.route import Stream, existing_window, route
+from wryme_actors.daemon.routes.parameters import Count, Limit
+
+
+@route("GET", "/windows")
+async def windows(supervisor: Supervisor, start: Count = 0, limit: Limit = 100) -> list[WindowInfo]:
+    """A page of the windows, oldest first."""
+    return await supervisor.windows(start, limit=limit)
+
+
+@route("PUT", "/window")
+async def create(
+    supervisor: Supervisor,
+    window: str,
+    *,
+    station: str | None = None,
+    circle: str | None = None,
+    tools: list[str] | None = None,
+) -> WindowInfo:
+    """Get or create a window, and change the settings that are given."""
+    made = await supervisor.window(window, station=station, circle=circle, tools=tools)
+    return await made.info()
+
+
+@route("GET", "/window")
+async def info(window: Window) -> WindowInfo:
+    """A window's settings and state."""
+    return await window.info()
+
+
+@route("DELETE", "/window")
+async def delete(window: Window) -> None:
+    """Stop the window's turn and jobs, and remove all that is stored of it."""
+    await window.delete()
+
+
+@route("GET", "/history")
+async def history(window: Window, start: int = 0, limit: Limit = 100) -> list[Stored]:
+    """A page of entries from position `start`, which counts from the end if it is negative."""
+    if start < 0:
+        start = max(0, start + (await window.info()).entries)
+    return await streams.history_page(window, start, limit)
+
+
+@route("GET", "/events")
+async def events(
+    supervisor: Supervisor,
+    window: str | None = None,
+    last_event_id: Annotated[int, Meta(ge=-1)] | None = None,
+) -> Stream:
+    """Server-sent events of one window, or of all. A `Problem` event ends the stream.
+
+    In one window's stream, an id is the position of the last stored entry so far. With
+    `Last-Event-ID`, the stream begins with the entries after it; -1 gives them all.
+    """
+    if window is not None:
+        found = await existing_window(supervisor, window)
+        return Stream(functools.partial(streams.window_events, found, last_event_id))
+    if last_event_id is not None:
+        raise Refused("only one window's events can be resumed; for all windows, use a feed")
+    return Stream(functools.partial(streams.all_events, supervisor))
