@@ -1,6 +1,9 @@
 """What most tests of a running supervisor need."""
 
+import contextlib
+import sqlite3
 import time
+from pathlib import Path
 
 import attrs
 import pytest
@@ -108,3 +111,11 @@ class Gate:
     async def wait(self):
         self.reached.set()
         await self.opened.wait()
+
+
+def query(store, sql):
+    """Look into a store of either kind from outside."""
+    if not isinstance(store, Path):
+        return server.query(store, sql)
+    with contextlib.closing(sqlite3.connect(store, isolation_level=None)) as connection:
+        return connection.execute(sql).fetchall()

@@ -5,8 +5,8 @@ The names here, in `wryme_actors.tools` and in `wryme_actors.testing` are public
 
 import logging
 
-from wryme_actors.actors.watchers import Events
 from wryme_actors.book.pages import Page
+from wryme_actors.bus.watchers import Events
 from wryme_actors.config.files import Config, load_config
 from wryme_actors.config.limits import Limits
 from wryme_actors.config.shop import Shop
@@ -37,7 +37,6 @@ from wryme_actors.history.entries import (
     Result,
     Step,
     Summary,
-    Usage,
 )
 from wryme_actors.history.events import (
     ApprovalNeeded,
@@ -46,9 +45,7 @@ from wryme_actors.history.events import (
     Event,
     Heart,
     Notice,
-    Reply,
     Retrying,
-    Status,
     Stored,
     Text,
     ToolCalled,
@@ -56,6 +53,7 @@ from wryme_actors.history.events import (
     TurnEnded,
     TurnStarted,
 )
+from wryme_actors.replies import Reply, Status, Usage
 from wryme_actors.store.items import Pending
 from wryme_actors.store.usage import DailyUsage
 from wryme_actors.store.windows import WindowInfo

@@ -1,11 +1,6 @@
 """The public exceptions. A failed turn is not one of them: it is data, in a `Reply`."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from wryme_actors.history.events import Reply
+from wryme_actors.replies import Reply
 
 
 class WrymeError(Exception):

@@ -1,35 +1,46 @@
-"""The one door. Actors start in order and stop in reverse: writer, jobs, windows, queue."""
+"""The order of starting and stopping.
+
+The writer starts first and stops last, so that all which the others have finished is stored. Then
+come the jobs, the windows and the queue. The queue stops first, so that nothing new is woken.
+"""
 
 import contextlib
+import functools
 import logging
 import os
-from collections.abc import AsyncIterator, Callable, Collection, Iterable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterable, Iterator
 from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from typing import Any
 
 import attrs
 import trio
 
-from wryme_actors.actors.jobs import Jobs
-from wryme_actors.actors.keeper import Keeper
+from wryme_actors.actors.jobs import Jobs, Stop
 from wryme_actors.actors.queue import Queue
-from wryme_actors.actors.runtime import Runtime
-from wryme_actors.actors.shops import Shops
-from wryme_actors.actors.watchers import Watchers
 from wryme_actors.actors.writer import Writer
+from wryme_actors.bus.signals import Bus
+from wryme_actors.bus.watchers import Watchers
+from wryme_actors.cluster.lease import Lease
 from wryme_actors.config.limits import Limits
 from wryme_actors.config.roster import Roster
 from wryme_actors.config.shop import Shop
 from wryme_actors.config.station import Station
 from wryme_actors.errors import ConfigError, Stopped, StoreError
+from wryme_actors.handles.runtime import Runtime
 from wryme_actors.handles.supervisor import Supervisor
+from wryme_actors.keeper import Keeper
 from wryme_actors.store import nodes, postgres
-from wryme_actors.store.database import Database
+from wryme_actors.store.database import Database, Tx
+from wryme_actors.store.reader import Reader
 from wryme_actors.store.signals import Due
 from wryme_actors.store.sqlite import SQLite
 from wryme_actors.tools import processes
 from wryme_actors.tools.definition import Tool, tool
 from wryme_actors.tools.toolbox import Toolbox
+from wryme_actors.transport.routing import Router
+from wryme_actors.turn.conversation import Conversation, Services
+from wryme_actors.turn.places import Places
+from wryme_actors.turn.quirks import Quirks
 
 log = logging.getLogger("wryme_actors")
 
@@ -55,30 +66,16 @@ async def open_supervisor(
     if not (roster.shops and roster.stations):
         raise ConfigError("a supervisor needs at least one shop and one station")
     async with AsyncExitStack() as stack:
-        writer = await stack.enter_async_context(_writing(store, limits, read_only=False))
+        opened = await _open_store(stack, store, limits, read_only=False)
         toolbox = Toolbox([one for given in tools for one in await _tools(given, stack)])
         served = [await _served(shop, stack) for shop in roster.shops.values()]
-        await stack.enter_async_context(_joined(writer, roster, limits, only is None))
-        runtime, keeper = await _start(stack, writer, roster, served, toolbox, limits)
-
-        def wake(due: Due) -> None:
-            if only is None or due.name in only:
-                keeper.wake(due.win)
-
-        nursery = await stack.enter_async_context(_nursery())
-        if writer.database.shared:
-            from wryme_actors.actors.cluster import Cluster
-
-            cluster = Cluster(runtime, keeper, wake, only is None)
-            queue = cluster.queue
-            writer.listeners.append(cluster.hear)
-            nursery.start_soon(keeper.restarting, "the cluster", cluster.run, name="cluster")
-        else:
-            queue = Queue(writer, limits.mailbox, wake)
-        writer.listeners.append(queue.hear)
-        nursery.start_soon(keeper.restarting, "the queue", queue.run, name="queue")
-        stack.callback(writer.database.hurry)
-        yield Supervisor(runtime, keeper)
+        join = functools.partial(_join, opened, list(roster.stations), sharing=only is None)
+        await stack.enter_async_context(_joined(opened, join, limits))
+        runtime = await _start_windows(stack, opened, roster, served, toolbox, limits)
+        await _start_queue(stack, runtime, opened.lease, join, only)
+        stack.callback(opened.reader.hurry)
+        stack.callback(opened.database.hurry)
+        yield Supervisor(runtime)
 
 
 @contextlib.asynccontextmanager
@@ -86,53 +83,42 @@ async def inspect_store(store: str | os.PathLike[str]) -> AsyncIterator[Supervis
     """Read a store, even one that is in use. Nothing runs, and a write raises `StoreError`."""
     limits = Limits()
     async with AsyncExitStack() as stack:
-        writer = await stack.enter_async_context(_writing(store, limits, read_only=True))
-        yield Supervisor(*await _start(stack, writer, Roster((), ()), [], Toolbox(()), limits))
+        opened = await _open_store(stack, store, limits, read_only=True)
+        yield Supervisor(
+            await _start_windows(stack, opened, Roster((), ()), [], Toolbox(()), limits)
+        )
 
 
-async def _start(
-    stack: AsyncExitStack,
-    writer: Writer,
-    roster: Roster,
-    shops: list[Shop],
-    toolbox: Toolbox,
-    limits: Limits,
-) -> tuple[Runtime, Keeper]:
-    watchers, counters = Watchers(limits.watcher_events), Shops(shops, limits)
-    stack.callback(watchers.stop)
-    stack.push_async_callback(counters.aclose)
-    jobs = Jobs(await stack.enter_async_context(_nursery()), writer, limits, roster)
-    runtime = Runtime(
-        limits=limits,
-        roster=roster,
-        toolbox=toolbox,
-        writer=writer,
-        watchers=watchers,
-        shops=counters,
-        jobs=jobs,
-    )
-    keeper = Keeper(await stack.enter_async_context(_nursery()), runtime)
-    writer.listeners += [watchers.hear, jobs.hear, keeper.hear]
-    return runtime, keeper
+@attrs.frozen
+class _OpenStore:
+    database: Database
+    writer: Writer
+    reader: Reader
+    bus: Bus
+    lease: Lease
 
 
-@contextlib.asynccontextmanager
-async def _writing(
-    store: str | os.PathLike[str], limits: Limits, *, read_only: bool
-) -> AsyncIterator[Writer]:
-    database = await trio.to_thread.run_sync(_open, store, limits, read_only)
-    try:
-        writer = Writer(database, limits)
-        async with _nursery() as nursery:
-            nursery.start_soon(writer.run, name="history writer")
-            with contextlib.closing(writer):
-                yield writer
-    finally:
-        with trio.CancelScope(shield=True):
-            await trio.to_thread.run_sync(database.close)
+async def _open_store(
+    stack: AsyncExitStack, store: str | os.PathLike[str], limits: Limits, *, read_only: bool
+) -> _OpenStore:
+    database = await trio.to_thread.run_sync(_connect, store, limits, read_only)
+    stack.push_async_callback(_close, database)
+    if (reading := await trio.to_thread.run_sync(database.for_reading)) is not database:
+        stack.push_async_callback(_close, reading)
+    lease, bus = Lease(), Bus(limits.watcher_events)
+    writer = Writer(lambda: Tx(database, limits, lease.node), bus, limits.mailbox)
+    reader = Reader(reading, limits, writer.stop_for)
+    stack.callback(
+        bus.notify_all
+    )  # Whoever waits then looks again, and finds that all has stopped.
+    stack.push_async_callback(reader.aclose)
+    (await stack.enter_async_context(_nursery())).start_soon(writer.run, name="history writer")
+    stack.callback(writer.close)
+    stack.callback(database.hurry)
+    return _OpenStore(database, writer, reader, bus, lease)
 
 
-def _open(store: str | os.PathLike[str], limits: Limits, read_only: bool) -> Database:
+def _connect(store: str | os.PathLike[str], limits: Limits, read_only: bool) -> Database:
     if os.fspath(store).startswith(postgres.SCHEMES):
         return postgres.connect(os.fspath(store), limits.lease, read_only=read_only)
     if not os.fspath(store) or "://" in os.fspath(store):
@@ -140,24 +126,117 @@ def _open(store: str | os.PathLike[str], limits: Limits, read_only: bool) -> Dat
     return SQLite(store, read_only=read_only)
 
 
+async def _close(database: Database) -> None:
+    with trio.CancelScope(shield=True):
+        await trio.to_thread.run_sync(database.close)
+
+
+async def _join(store: _OpenStore, stations: list[str], *, sharing: bool) -> bool:
+    """Returns whether a node before this one may have left processes behind."""
+    store.lease.node, unclean = await store.writer.commit(nodes.join, stations, sharing)
+    return unclean
+
+
 @contextlib.asynccontextmanager
 async def _joined(
-    writer: Writer, roster: Roster, limits: Limits, sharing: bool
+    store: _OpenStore, join: Callable[[], Awaitable[bool]], limits: Limits
 ) -> AsyncIterator[None]:
-    writer.node, unclean = await writer.call(nodes.join, list(roster.stations), sharing)
+    unclean = await join()
     try:
         if unclean:
-            await trio.to_thread.run_sync(
-                processes.end_orphans, writer.database.identity, limits.grace
-            )
+            identity = store.database.identity
+            await trio.to_thread.run_sync(processes.end_orphans, identity, limits.grace)
         yield
     finally:
-        writer.database.hurry()
+        store.database.hurry()
         with trio.CancelScope(shield=True):
             try:
-                await writer.call(nodes.leave)
+                await store.writer.commit(nodes.leave)
             except (StoreError, Stopped) as error:
                 log.error("this stop will look like a crash, which loses nothing: %s", error)
+
+
+async def _start_windows(
+    stack: AsyncExitStack,
+    store: _OpenStore,
+    roster: Roster,
+    shops: list[Shop],
+    toolbox: Toolbox,
+    limits: Limits,
+) -> Runtime:
+    writer, reader, lease_held = store.writer, store.reader, store.lease.held
+    watchers, router = Watchers(limits.watcher_events, reader), Router(shops, limits)
+    stack.callback(watchers.stop)
+    stack.push_async_callback(router.aclose)
+
+    nursery = await stack.enter_async_context(_nursery())
+    jobs = Jobs(nursery, writer, reader, limits, roster, store.database.identity, lease_held)
+    nursery.start_soon(jobs.run, name="jobs")
+
+    shared: dict[str, Any] = {
+        "limits": limits,
+        "roster": roster,
+        "toolbox": toolbox,
+        "writer": writer,
+        "reader": reader,
+        "bus": store.bus,
+        "watchers": watchers,
+        "router": router,
+        "places": Places(limits.awake),
+    }
+    services = Services(**shared, quirks=Quirks(), host=jobs.host, lease_held=lease_held)
+    nursery = await stack.enter_async_context(_nursery())
+    conversation = functools.partial(Conversation, services)
+    keeper = Keeper(nursery, conversation, writer, limits, roster.redact)
+    stack.push_async_callback(keeper.aclose)
+    store.bus.subscribe(watchers.hear, jobs.hear, keeper.hear)
+    return Runtime(**shared, database=store.database, jobs=jobs, keeper=keeper)
+
+
+async def _start_queue(
+    stack: AsyncExitStack,
+    runtime: Runtime,
+    lease: Lease,
+    join: Callable[[], Awaitable[bool]],
+    only: Collection[str] | None,
+) -> None:
+    keeper, limits = runtime.keeper, runtime.limits
+    nursery = await stack.enter_async_context(_nursery())
+
+    def wake(due: Due) -> None:
+        if only is None or due.name in only:
+            keeper.wake(due)
+
+    def drop_work() -> None:
+        keeper.stop_all()
+        runtime.jobs.post(Stop())
+
+    if runtime.database.shared:
+        from wryme_actors.cluster.node import Node  # These need psycopg, which is an extra.
+        from wryme_actors.cluster.placement import Placement
+        from wryme_actors.store.postgres.database import Postgres
+
+        assert isinstance(runtime.database, Postgres)
+        placement = Placement(
+            wake, limits.lease, crowded=lambda: runtime.places.turns_running >= limits.awake
+        )
+        queue = Queue(runtime.reader, limits.mailbox, placement.offer)
+        node = Node(
+            database=runtime.database,
+            writer=runtime.writer,
+            lease=lease,
+            queue=queue,
+            placement=placement,
+            join=join,
+            drop_work=drop_work,
+            limits=limits,
+        )
+        runtime.bus.subscribe(node.hear)
+        nursery.start_soon(keeper.restarting, "the node", node.run, name="node")
+    else:
+        queue = Queue(runtime.reader, limits.mailbox, wake)
+    runtime.bus.subscribe(queue.hear)
+    nursery.start_soon(keeper.restarting, "the queue", queue.run, name="queue")
 
 
 async def _tools(given: Tools, stack: AsyncExitStack) -> Iterable[Tool]:

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import gzip
 import ssl
+from unittest import mock
 
 import pytest
 import trio
@@ -11,9 +12,10 @@ import trustme
 
 from tests.wire.helpers import CHAT, RESPONSES, plain, request
 from wryme_actors import Limits, Shop, Station, Status, open_supervisor
-from wryme_actors.actors.counter import Counter
-from wryme_actors.actors.stream import Stream
+from wryme_actors.actors.stream import Finished, start_stream
 from wryme_actors.history.transcript import Transcript
+from wryme_actors.transport.connections import ShopConnections
+from wryme_actors.transport.sse import Framer
 from wryme_actors.wire.faults import Fault
 from wryme_actors.wire.renderer import Renderer
 
@@ -69,7 +71,7 @@ class Server:
             url = f"http{'s' * bool(self.tls)}://{self.address}{path}"
             async with open_supervisor(
                 store=":memory:",
-                shops=[Shop(name="raw", url=url, protocol="chat-completions", **shop)],
+                shops=[Shop(name="raw", url=url, **{"protocol": "chat-completions"} | shop)],
                 stations=[Station(name="main", model="any")],
                 limits=Limits(retries=0),
             ) as supervisor:
@@ -200,10 +202,14 @@ async def answer_of(origin, sent):
             await trio.sleep(limits.grace * 0.75)
         await trio.sleep_forever()
 
-    counter = Counter(Shop(name="raw", url="http://127.0.0.1/v1"), limits, 1)
-    counter.client.send = lambda path, body: contextlib.aclosing(chunks())
+    shop = ShopConnections(Shop(name="raw", url="http://127.0.0.1/v1"), limits, 1)
+    shop.client.send = lambda path, body: contextlib.aclosing(chunks())
     rendered = Renderer().render(Transcript(0, []), request(origin))
-    return await Stream(counter, rendered, limits, lambda live: None).answer()
+    async with trio.open_nursery() as nursery:
+        *_, last = [message async for message in start_stream(nursery, shop, rendered, limits)]
+    if isinstance(last, Finished):
+        return last.answer
+    raise last.fault
 
 
 async def test_an_answer_that_goes_on_after_a_finish_reason_is_read_to_its_end(autojump_clock):
@@ -213,3 +219,18 @@ async def test_an_answer_that_goes_on_after_a_finish_reason_is_read_to_its_end(a
 async def test_nothing_is_waited_for_after_done_even_with_no_terminal_event(autojump_clock):
     with pytest.raises(Fault, match="the stream ended before"):
         await answer_of(RESPONSES, [b"data: [DONE]\n\n"])
+
+
+@pytest.mark.parametrize(
+    ("encoding", "cause"), [(b"gzip", "event_bytes"), (b"gzip, gzip", "not asked for")]
+)
+async def test_a_compressed_response_is_inflated_only_up_to_the_limits(
+    encoding, cause, monkeypatch
+):
+    body = gzip.compress(b"a" * 200_000_000, 1)
+    body = gzip.compress(body) if b"," in encoding else body
+    server = Server(sized(body, OK + b"Content-Encoding: %s\r\n" % encoding))
+    async with server.window(monkeypatch) as window:
+        with mock.patch.object(Framer, "feed", autospec=True, side_effect=Framer.feed) as feed:
+            assert cause in (await reply_of(window)).error
+    assert all(len(call.args[1]) < 1_000_000 for call in feed.call_args_list)

@@ -20,14 +20,16 @@ from wryme_actors import (
     WatcherLagged,
     WindowBroken,
     WindowGone,
+    keeper,
     open_supervisor,
     tool,
 )
-from wryme_actors.actors import keeper, turn, writer
+from wryme_actors.actors import writer
 from wryme_actors.history.transcript import Transcript
 from wryme_actors.store import items
 from wryme_actors.testing import Call, Fail, Stall, open_shop
 from wryme_actors.tools import shell
+from wryme_actors.turn import loop
 
 
 @pytest.mark.parametrize(
@@ -238,15 +240,15 @@ async def test_a_hung_or_exiting_tool_hurts_only_its_own_call(start, fake):
 
 
 async def test_a_crashing_window_restarts_alone_then_is_broken_until_retried(start, monkeypatch):
-    crashes, run = {"flaky": 2, "doomed": 3}, turn.run
+    crashes, run = {"flaky": 2, "doomed": 3}, loop.run
 
-    async def buggy(ledger, *rest):
-        if crashes.get(ledger.row.name):
-            crashes[ledger.row.name] -= 1
+    async def buggy(journal, *rest):
+        if crashes.get(journal.row.name):
+            crashes[journal.row.name] -= 1
             raise ZeroDivisionError
-        await run(ledger, *rest)
+        await run(journal, *rest)
 
-    monkeypatch.setattr(turn, "run", buggy)
+    monkeypatch.setattr(loop, "run", buggy)
     async with start(restarts=2) as supervisor:
         doomed = await supervisor.window("doomed")
         with pytest.raises(WindowBroken, match="ZeroDivisionError"):
@@ -260,10 +262,10 @@ async def test_a_crashing_window_restarts_alone_then_is_broken_until_retried(sta
 async def test_a_crashed_queue_restarts_from_the_store(start, monkeypatch):
     bugs, wake = [ZeroDivisionError()], keeper.Keeper.wake
 
-    def buggy(self, win):
+    def buggy(self, due):
         if bugs:
             raise bugs.pop()
-        wake(self, win)
+        wake(self, due)
 
     monkeypatch.setattr(keeper.Keeper, "wake", buggy)
     async with start() as supervisor:
@@ -291,7 +293,7 @@ async def test_one_bad_operation_does_not_spoil_the_commit_that_it_shares(start)
 
     async def bad():
         with pytest.raises(ZeroDivisionError):
-            await window._writer.on(window._win, half_done)
+            await window._writer.commit_on(window._win, half_done)
 
     async with start() as supervisor:
         window = await supervisor.window("w")

@@ -88,7 +88,7 @@ async def test_deleting_a_window_removes_its_words_from_threads_and_search(start
         alone = await supervisor.window("alone")
         await use(alone, "deem", "secret", topic="Diary")
         await alone.delete()
-        count = await supervisor._writer.call(lambda tx: tx.value("SELECT count(*) FROM search"))
+        count = await supervisor._writer.commit(lambda tx: tx.value("SELECT count(*) FROM search"))
         assert count == 1  # the circle's page itself
 
 
@@ -175,7 +175,7 @@ async def test_a_long_history_is_filed_over_several_commits(start, use, monkeypa
     monkeypatch.setattr(pages, "file", lambda *given: filed.append(given[-2:]) or file(*given))
     async with start(book()) as supervisor:
         window = await supervisor.window("w")
-        await supervisor._writer.on(window._win, entries.append, [Message(LONG)] * 600)
+        await supervisor._writer.commit_on(window._win, entries.append, [Message(LONG)] * 600)
         assert await use(window, "deem", topic="All") == "Filed 601 rows under 'All'."
         assert await use(window, "deem", topic="More") == "Filed 2 rows under 'More'."
     assert max(stop - first for first, stop in filed) < 600

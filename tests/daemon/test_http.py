@@ -168,7 +168,7 @@ async def test_a_full_disk_is_a_503_until_there_is_room(daemon):
         window = await d.local.window("a")
 
         async def pages(most):
-            await d.local._writer.call(lambda tx: tx.run(f"PRAGMA max_page_count = {most}"))
+            await d.local._writer.commit(lambda tx: tx.run(f"PRAGMA max_page_count = {most}"))
 
         await pages(1)
         big = {"text": "x" * 100_000}

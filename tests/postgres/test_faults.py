@@ -93,7 +93,7 @@ async def test_work_goes_on_with_no_notifications(node, proxy):
 
 
 async def test_a_notification_needs_no_heartbeat(node, monkeypatch):
-    monkeypatch.setattr("wryme_actors.actors.cluster._LONGEST_BEAT", 3_600)
+    monkeypatch.setattr("wryme_actors.cluster.node._LONGEST_BEAT", 3_600)
     async with node("far", stations=["far"], lease=3_600) as far, node("near", lease=3_600) as near:
         await (await far.window("w", station="far")).ask("first")
         assert (await (await near.window("w")).ask("hello")).text == "ok"
@@ -149,11 +149,11 @@ async def test_a_node_that_was_cut_off_neither_writes_nor_starts_a_tool(node, fa
 
 
 async def test_a_buried_node_begins_no_turn(node, fake, store, monkeypatch):
-    monkeypatch.setattr("wryme_actors.actors.cluster._LONGEST_BEAT", 3_600)
+    monkeypatch.setattr("wryme_actors.cluster.node._LONGEST_BEAT", 3_600)
     async with node("a", lease=3_600) as supervisor:
         window = await supervisor.window("w")
         await window.ask("first")
-        await supervisor._writer.call(nodes.leave)
+        await supervisor._writer.commit(nodes.leave)
         await window.say("hello")
         for _ in range(5):
             assert not (await window.info()).running
@@ -198,7 +198,7 @@ async def test_a_signal_that_cannot_be_read_repeats_no_write(node, store, body):
     sent = []
     async with node("a") as supervisor:
         window = await supervisor.window("w")
-        await supervisor._writer.on(window._win, say_behind_it)
+        await supervisor._writer.commit_on(window._win, say_behind_it)
         await window.idle()
         assert [e.text for e in await window.history() if isinstance(e, Message)] == ["hello"]
 
@@ -210,7 +210,7 @@ async def test_a_node_that_keeps_only_its_heartbeat_loses_its_turns(node, fake, 
         await fake.request(0)
         async with node("other", lease=1) as other:
             proxy.down = True
-            backend = mute._writer.database.link.connection.info.backend_pid
+            backend = mute._runtime.database.link.connection.info.backend_pid
             query(store, "SELECT pg_terminate_backend(%s)", backend)
             assert (await (await other.window("w")).turn(1).wait()).text == "ok"
     assert fake.requests[-1].system == "other"
@@ -220,5 +220,5 @@ async def test_a_burial_that_was_delayed_spares_nodes_that_expired_meanwhile(nod
     sql = "INSERT INTO nodes (stations, home, expires) VALUES ('[]', '', 0) RETURNING id"
     async with node("a", lease=3_600) as supervisor:
         [(dead,)], [(late,)] = query(store, sql), query(store, sql)
-        assert await supervisor._writer.call(nodes.bury_expired, [dead]) == [dead]
+        assert await supervisor._writer.commit(nodes.bury_expired, [dead]) == [dead]
         assert query(store, "SELECT id FROM nodes WHERE expires = 0") == [(late,)]

@@ -128,13 +128,13 @@ async def test_a_window_waits_for_a_node_that_has_its_station(node, fake, caplog
     assert [request.system for request in fake.requests] == ["plain", "rare"]
 
 
-async def test_work_spreads_and_each_node_uses_two_connections(node, fake, store):
+async def test_work_spreads_and_each_node_uses_three_connections(node, fake, store):
     url = f"{store}&application_name=counted"
     async with node("a", url=url) as a, node("b", url=url), node("c", url=url):
         while len({request.system for request in fake.requests}) < 3:
             await (await a.window(str(len(fake.requests)))).ask("hello")
         sql = "SELECT count(*) FROM pg_stat_activity WHERE application_name = 'counted'"
-        assert query(store, sql) == [(6,)]
+        assert query(store, sql) == [(9,)]
 
 
 async def test_a_window_that_its_own_node_leaves_waiting_goes_to_another(node, fake):
@@ -176,13 +176,13 @@ async def test_a_deadlock_is_retried_and_applied_once(node):
     async with node("a") as a, node("b") as b:
         x, y = (await a.window("x"))._win, (await a.window("y"))._win
         async with trio.open_nursery() as nursery:
-            nursery.start_soon(a._writer.call, crosswise, x, y, [met])
-            nursery.start_soon(b._writer.call, crosswise, y, x, [met])
-        assert await a._writer.call(lambda tx: [tx.window(win).hops for win in (x, y)]) == [1, 1]
+            nursery.start_soon(a._writer.commit, crosswise, x, y, [met])
+            nursery.start_soon(b._writer.commit, crosswise, y, x, [met])
+        assert await a._writer.commit(lambda tx: [tx.window(win).hops for win in (x, y)]) == [1, 1]
 
 
 async def test_a_new_node_is_known_to_the_others_before_its_windows_are(node, fake, monkeypatch):
-    monkeypatch.setattr("wryme_actors.actors.cluster._LONGEST_BEAT", 3_600)
+    monkeypatch.setattr("wryme_actors.cluster.node._LONGEST_BEAT", 3_600)
     async with node("old", stations=["old"], lease=3_600) as old:
         await (await old.window("its last heartbeat")).ask("hello")
         async with node("new", stations=["new"], lease=3_600) as new:
@@ -203,7 +203,7 @@ async def uncommitted(window, operation, *arguments):
         assert release.wait(60)
 
     async with trio.open_nursery() as nursery:
-        nursery.start_soon(window._writer.on, window._win, held)
+        nursery.start_soon(window._writer.commit_on, window._win, held)
         await trio.to_thread.run_sync(done.wait, 60)
         yield release
         release.set()
@@ -216,7 +216,7 @@ async def test_two_nodes_that_change_one_page_keep_both_changes(node, store):
             uncommitted(x, pages.deem, "Trip", {"facts": ["rain"]}) as release,
             trio.open_nursery() as nursery,
         ):
-            nursery.start_soon(b._writer.on, y._win, pages.deem, "trip", {"plans": ["go"]})
+            nursery.start_soon(b._writer.commit_on, y._win, pages.deem, "trip", {"plans": ["go"]})
             await eventually(store, "SELECT 1 FROM pg_locks WHERE NOT granted")
             release.set()
         page = await x.book.read("Trip")

@@ -36,7 +36,7 @@ async def test_the_store_is_private_logged_ahead_and_synced(start, path):
     async with start() as supervisor:
         await supervisor.window("w")
         assert {file.stat().st_mode & 0o777 for file in path.parent.iterdir()} == {0o600}
-        assert await supervisor._writer.call(lambda tx: tx.value("PRAGMA synchronous")) == 2
+        assert await supervisor._writer.commit(lambda tx: tx.value("PRAGMA synchronous")) == 2
     assert run(path, "PRAGMA journal_mode") == [("wal",)]
 
 

@@ -5,9 +5,9 @@ import pytest
 import trio
 import trio.testing
 
-from wryme_actors import testing
-from wryme_actors.config.limits import Limits
-from wryme_actors.history.entries import Usage, Words
+from tests.wire.helpers import CHAT, RESPONSES, Reading
+from wryme_actors import Usage, testing
+from wryme_actors.history.entries import Words
 from wryme_actors.testing import (
     Call,
     Cut,
@@ -21,10 +21,7 @@ from wryme_actors.testing import (
     demo,
     open_shop,
 )
-from wryme_actors.wire.chat_decoder import ChatDecoder
-from wryme_actors.wire.decoder import Expected
 from wryme_actors.wire.faults import Fault, from_body
-from wryme_actors.wire.responses_decoder import ResponsesDecoder
 
 
 def user(text):
@@ -56,9 +53,9 @@ class Client:
         response = await self.post(fake, text, **fields)
         if response.is_error:
             raise from_body(response.status_code, response.text)
-        kind = ResponsesDecoder if self.protocol == "responses" else ChatDecoder
+        origin = RESPONSES if self.protocol == "responses" else CHAT
         previous = fields.get("previous_response_id")
-        decoder = kind(Limits(), Expected(warm=True, previous_response_id=previous))
+        decoder = Reading(origin, warm=True, previous_response_id=previous)
         decoder.feed(response.content)
         return decoder.finish()
 

@@ -20,7 +20,7 @@ with atheris.instrument_imports(include=["wryme_actors.wire", "wryme_actors.hist
     from wryme_actors.history.transcript import Transcript
     from wryme_actors.wire.faults import Fault, from_body
     from wryme_actors.wire.renderer import Renderer
-    from wryme_actors.wire.responses_decoder import HANDLED
+    from wryme_actors.wire.responses.decoder import HANDLED
 
 KEYS = """arguments call_id choices content content_index data delta encrypted_content error
     extra_content finish_reason function id index item item_id message name output output_index part

@@ -5,12 +5,13 @@ from wryme_actors.config.limits import Limits
 from wryme_actors.config.station import Station
 from wryme_actors.history.entries import Call, Hosted, Origin, Result, Step, Thought, Words
 from wryme_actors.history.transcript import Transcript
-from wryme_actors.wire.chat_decoder import ChatDecoder
+from wryme_actors.transport.response import ResponseBody
+from wryme_actors.wire.chat.decoder import ChatDecoder
 from wryme_actors.wire.decoder import Expected
 from wryme_actors.wire.faults import Fault
 from wryme_actors.wire.renderer import Renderer
 from wryme_actors.wire.request import Request
-from wryme_actors.wire.responses_decoder import ResponsesDecoder
+from wryme_actors.wire.responses.decoder import ResponsesDecoder
 
 RESPONSES = Origin("shop", "model", "responses")
 CHAT = Origin("shop", "model", "chat-completions")
@@ -38,8 +39,18 @@ def roles(items):
     return [item.get("role") or item["type"] for item in items]
 
 
+class Reading(ResponseBody):
+    """A decoder that is fed bytes, as a protocol stream puts the two together."""
+
+    def __init__(self, origin, limits=None, **expected):
+        super().__init__(DECODERS[origin](Expected(**expected)), limits or Limits())
+
+    def __getattr__(self, name):
+        return getattr(self._decoder, name)
+
+
 def fed(origin, body, limits=None, **expected):
-    decoder = DECODERS[origin](limits or Limits(), Expected(**expected))
+    decoder = Reading(origin, limits, **expected)
     decoder.feed(body)
     return decoder
 
@@ -67,7 +78,7 @@ def _plain(part):
 
 def outcome(origin, chunks, limits=None, **expected):
     """All that a decoder makes of some chunks: what was shown, and the answer or the fault."""
-    decoder, shown, hosted = DECODERS[origin](limits or Limits(), Expected(**expected)), {}, []
+    decoder, shown, hosted = Reading(origin, limits, **expected), {}, []
     try:
         for chunk in chunks:
             try:

@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 
 from tests.wire.helpers import CHAT, RESPONSES, decode, plain
+from wryme_actors import Usage
 from wryme_actors.config.shop import Quirk
-from wryme_actors.history.entries import Usage
 from wryme_actors.wire.faults import Fault, from_body
 
 CAPTURES = Path(__file__).with_name("captures")

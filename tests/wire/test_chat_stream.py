@@ -4,7 +4,7 @@ import pytest
 
 from spec import fixtures
 from tests.wire.helpers import CHAT, decode, fed, plain
-from wryme_actors.history.entries import Usage
+from wryme_actors import Usage
 from wryme_actors.history.events import Heart, Text
 from wryme_actors.wire.faults import Fault
 

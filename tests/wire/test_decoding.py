@@ -10,12 +10,12 @@ from hypothesis import strategies as st
 
 from spec import fixtures
 from tests.wire.helpers import CHAT, RESPONSES, decode, fed, outcome, plain
+from wryme_actors import Usage
 from wryme_actors.config.limits import Limits
-from wryme_actors.history.entries import Usage
 from wryme_actors.history.events import Text
 from wryme_actors.testing import Call, Fail, Finish, Say, Think, streams
+from wryme_actors.transport.sse import Framer
 from wryme_actors.wire.faults import Fault
-from wryme_actors.wire.sse import Framer
 
 BUILDERS = {RESPONSES: fixtures.Responses, CHAT: fixtures.Chat}
 RECORDINGS = sorted(Path(__file__).with_name("captures").glob("*.sse"))

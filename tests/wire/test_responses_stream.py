@@ -11,8 +11,8 @@ from tests.wire.helpers import RESPONSES, decode, fed, outcome, plain
 from wryme_actors.config.shop import Quirk
 from wryme_actors.history.events import Text
 from wryme_actors.testing import Call, Finish, Think
-from wryme_actors.wire import responses_decoder
 from wryme_actors.wire.faults import Fault
+from wryme_actors.wire.responses import decoder as responses_decoder
 
 PARTS = [("thought", "why", "how"), "Look.", ("call", "f", '{"a": 1}'), ("call", "f", '{"b": 2}')]
 

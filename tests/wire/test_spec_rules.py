@@ -18,8 +18,8 @@ from tests.wire.helpers import (
 from wryme_actors import testing
 from wryme_actors.history.entries import Call, Delivery, Hosted, Message, Nudge, Words
 from wryme_actors.history.events import Brain, Heart
-from wryme_actors.wire.responses_decoder import HANDLED
-from wryme_actors.wire.responses_items import UNANSWERABLE
+from wryme_actors.wire.responses.decoder import HANDLED
+from wryme_actors.wire.responses.items import UNANSWERABLE
 
 HI = Message("hi")
 MCP = {"type": "mcp_call", "id": "mcp_1", "server_label": "s", "name": "find", "arguments": "{}"}

@@ -1,13 +1,15 @@
 """Jobs: work that may outlive the turn that started it.
 
-This actor owns a task for each, and waits on the writer. A job has a row in the store from the
-moment that the model may hear of it, and the row ends as one delivery: the job's result, or, after
-a stop or a crash, the news that it was lost (`store/nodes.py`).
+This actor owns a task for each job. Those tasks wait on the writer, and the loop waits on nothing
+but its mailbox. A job has a row in the store from the moment that the model may hear of it, and the
+row ends as one delivery: the job's result, or, after a stop or a crash, the news that it was lost
+(`store/nodes.py`).
 """
 
 import contextlib
 import functools
 import math
+from collections.abc import Awaitable, Callable
 
 import attrs
 import trio
@@ -15,9 +17,10 @@ import trio
 from wryme_actors.actors.writer import Writer
 from wryme_actors.config.limits import Limits
 from wryme_actors.config.roster import Roster
-from wryme_actors.errors import ToolError, WindowGone
+from wryme_actors.errors import Stopped, ToolError, WindowGone
 from wryme_actors.history.text import clip, mint_id
 from wryme_actors.store import jobs
+from wryme_actors.store.reader import Reader
 from wryme_actors.store.signals import Deleted, JobStopped, Signal
 from wryme_actors.tools import processes
 from wryme_actors.tools.context import Host, Work
@@ -27,102 +30,162 @@ _LONGEST_TITLE = 256
 
 
 @attrs.define(eq=False)
-class _Task:
-    work: Work
-    id: str = attrs.Factory(mint_id)
-    scope: trio.CancelScope = attrs.Factory(trio.CancelScope)
+class _Outcome:
+    """How a piece of work ended, and whether the model hears of that in a delivery."""
+
     result: tuple[str, bool] = ("The supervisor stopped.", False)
     ended: trio.Event = attrs.Factory(trio.Event)
-    # Whether the result goes out as a delivery is open until the starting call has returned.
     is_job: bool = False
-    settled: trio.Event = attrs.Factory(trio.Event)
+    decided: trio.Event = attrs.Factory(trio.Event)  # From now on, `is_job` does not change.
+
+
+@attrs.frozen
+class Start:
+    """Run some work. Work that is to be a job `from_the_start` waits until it has its row."""
+
+    win: int
+    id: str
+    work: Work
+    from_the_start: bool
+    outcome: _Outcome = attrs.Factory(_Outcome)
+
+
+@attrs.frozen
+class Stop:
+    """Stop one job, or all of one window's, or all that there are."""
+
+    win: int | None = None
+    id: str | None = None
 
 
 class Jobs:
     def __init__(
-        self, nursery: trio.Nursery, writer: Writer, limits: Limits, roster: Roster
+        self,
+        nursery: trio.Nursery,
+        writer: Writer,
+        reader: Reader,
+        limits: Limits,
+        roster: Roster,
+        identity: str,
+        lease_held: Callable[[], Awaitable[None]],
     ) -> None:
-        self.host = Host(limits, roster, writer, self)
+        self.host = Host(limits, roster, writer, reader, self)
         self._nursery = nursery
         self._writer = writer
-        self._tasks: dict[int, dict[str, _Task]] = {}
+        self._identity = identity
+        self._lease_held = lease_held
+        self._send, self._mailbox = trio.open_memory_channel[Start | Stop](limits.mailbox)
+        self._running: dict[int, dict[str, tuple[Start, trio.CancelScope]]] = {}
+
+    # The loop
+
+    async def run(self) -> None:
+        try:
+            async for message in self._mailbox:
+                self._handle(message)
+        finally:
+            for _ in range(self._mailbox.statistics().current_buffer_used):
+                if isinstance(left := self._mailbox.receive_nowait(), Start):
+                    left.outcome.ended.set()
+            self._mailbox.close()
+
+    def _handle(self, message: Start | Stop) -> None:
+        match message:
+            case Start(win, id):
+                scope = trio.CancelScope()
+                self._running.setdefault(win, {})[id] = message, scope
+                self._nursery.start_soon(self._job, message, scope, name=f"job {id}")
+            case Stop(win, id):
+                for one in self._running if win is None else [win]:
+                    for start, scope in self._running.get(one, {}).values():
+                        if id in (None, start.id):
+                            scope.cancel()
+
+    async def _job(self, start: Start, scope: trio.CancelScope) -> None:
+        win, id, outcome = start.win, start.id, start.outcome
+        try:
+            try:
+                outcome.result = await self._work(start, scope)
+            finally:
+                outcome.ended.set()
+            if not outcome.decided.is_set():
+                await outcome.decided.wait()
+            if outcome.is_job:
+                with contextlib.suppress(WindowGone):
+                    await self._writer.commit_until_stored(win, jobs.finish, id, outcome.result[0])
+        finally:
+            del self._running[win][id]
+            if not self._running[win]:
+                del self._running[win]
+
+    async def _work(self, start: Start, scope: trio.CancelScope) -> tuple[str, bool]:
+        work = start.work
+        timeout = work.timeout or self.host.limits.job_timeout
+        with scope:
+            if start.from_the_start:
+                await start.outcome.decided.wait()
+                if not start.outcome.is_job:
+                    return start.outcome.result
+            scope.relative_deadline = timeout
+            await self._lease_held()
+            return await outcome(self.host, f"job {start.id}", work.run, math.inf)
+        why = timed_out(timeout) if trio.current_time() >= scope.deadline else "It was stopped."
+        return presentable(self.host, f"{work.output()}\n{why}".lstrip()), False
+
+    # The handle
 
     def __len__(self) -> int:
-        return sum(map(len, self._tasks.values()))
+        return sum(map(len, self._running.values()))
 
     @functools.cached_property
     def mark(self) -> str:
-        return processes.mark(self._writer.database.identity)
+        return processes.mark(self._identity)
 
     async def start(self, win: int, work: Work, after: float) -> str:
         """The work's result if it comes within `after` seconds, or else word that it is a job."""
-        task = _Task(work)
-        if not after:
-            await self._promote(win, task)
-        self._tasks.setdefault(win, {})[task.id] = task
-        self._nursery.start_soon(self._run, win, task, name=f"job {task.id}")
+        start = Start(win, mint_id(), work, from_the_start=not after)
         try:
-            if not task.is_job:
-                with trio.move_on_after(after):
-                    await task.ended.wait()
-                    text, ok = task.result
-                    if not ok:
-                        raise ToolError(text)
-                    return text
-                await self._promote(win, task)
-            return f"This goes on as job {task.id}. Its result will come to your inbox."
+            await self._send.send(start)
+        except trio.BrokenResourceError:
+            raise Stopped("the supervisor has stopped") from None
+        try:
+            with trio.move_on_after(after):
+                await start.outcome.ended.wait()
+                text, ok = start.outcome.result
+                if not ok:
+                    raise ToolError(text)
+                return text
+            what = clip(presentable(self.host, work.what), _LONGEST_TITLE)
+            await self._writer.commit_until_stored(win, jobs.start, start.id, what)
+            start.outcome.is_job = True
+            return f"This goes on as job {start.id}. Its result will come to your inbox."
         finally:
-            task.settled.set()
-            if not task.is_job:
-                task.scope.cancel()
+            start.outcome.decided.set()
+            if not (start.outcome.is_job or start.outcome.ended.is_set()):
+                self.post(Stop(win, start.id))
                 with trio.CancelScope(shield=True):
-                    await task.ended.wait()
+                    await start.outcome.ended.wait()
 
-    def output(self, win: int, job: str) -> str | None:
-        task = self._tasks.get(win, {}).get(job)
-        return task.work.output() if task else None
+    def post(self, message: Stop) -> None:
+        """This never waits. If the mailbox is full, a task waits for room instead."""
+        try:
+            self._send.send_nowait(message)
+        except trio.WouldBlock:
+            self._nursery.start_soon(self._send.send, message)
+        except trio.BrokenResourceError:
+            pass  # The actor has stopped, and all its jobs with it.
 
     def hear(self, signal: Signal) -> None:
-        if isinstance(signal, JobStopped | Deleted):
-            for id, task in self._tasks.get(signal.win, {}).items():
-                if isinstance(signal, Deleted) or signal.job == id:
-                    task.scope.cancel()
+        match signal:
+            case JobStopped(win, id):
+                self.post(Stop(win, id))
+            case Deleted(win):
+                self.post(Stop(win))
 
-    def drop_all(self) -> None:
-        for tasks in self._tasks.values():
-            for task in tasks.values():
-                task.scope.cancel()
+    def output(self, win: int, job: str) -> str | None:
+        found = self._running.get(win, {}).get(job)
+        return found[0].work.output() if found else None
 
     async def ended(self, win: int) -> None:
-        for task in list(self._tasks.get(win, {}).values()):
-            await task.ended.wait()
-
-    async def _promote(self, win: int, task: _Task) -> None:
-        what = clip(presentable(self.host, task.work.what), _LONGEST_TITLE)
-        await self._writer.insist(win, jobs.start, task.id, what)
-        task.is_job = True
-
-    async def _run(self, win: int, task: _Task) -> None:
-        work = task.work
-        timeout = work.timeout or self.host.limits.job_timeout
-        try:
-            try:
-                with task.scope:
-                    task.scope.relative_deadline = timeout
-                    await self._writer.lease.held()
-                    task.result = await outcome(self.host, f"job {task.id}", work.run, math.inf)
-                if task.scope.cancelled_caught:
-                    late = trio.current_time() >= task.scope.deadline
-                    why = timed_out(timeout) if late else "It was stopped."
-                    task.result = presentable(self.host, f"{work.output()}\n{why}".lstrip()), False
-            finally:
-                task.ended.set()
-            if not task.is_job:
-                await task.settled.wait()
-            if task.is_job:
-                with contextlib.suppress(WindowGone):
-                    await self._writer.insist(win, jobs.finish, task.id, task.result[0])
-        finally:
-            del self._tasks[win][task.id]
-            if not self._tasks[win]:
-                del self._tasks[win]
+        for start, _ in list(self._running.get(win, {}).values()):
+            await start.outcome.ended.wait()

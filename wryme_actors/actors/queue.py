@@ -1,56 +1,73 @@
 """The queue: it wakes each window when something is due for it.
 
-What waits is in the store (`store/items.py`), put there by its sender through the writer, so that
-senders share commits and this actor never waits for one at a time. It owns only the alarm, and
-after a crash, or when its mailbox overflows, it looks at the store afresh.
+What waits is in the store (`store/items.py`). Senders put it there through the writer, so that they
+share commits. This actor owns only the alarm, and waits only on the reader. After a crash, or when
+its mailbox has overflowed, it looks at the store afresh, so it cannot lose anything.
 """
 
+import math
 from collections.abc import Callable
 
+import attrs
 import trio
 
-from wryme_actors.actors.writer import Writer, persist
 from wryme_actors.store import items
+from wryme_actors.store.patience import until_available
+from wryme_actors.store.reader import Reader, in_pages
 from wryme_actors.store.signals import Due, Signal
 
 # Timers are set by the wall clock, which may be changed, and goes on while the machine sleeps.
 _LONGEST_ALARM = 600.0
 
 
+@attrs.frozen
+class Rescan:
+    """Look at the store for all that is due."""
+
+
 class Queue:
-    def __init__(self, writer: Writer, mailbox: int, wake: Callable[[Due], None]) -> None:
-        self._writer = writer
+    def __init__(self, reader: Reader, mailbox: int, wake: Callable[[Due], None]) -> None:
+        self._reader = reader
         self._wake = wake
-        self._send, self._mailbox = trio.open_memory_channel[Due](mailbox)
-        self._alarm = trio.CancelScope()
+        self._send, self._mailbox = trio.open_memory_channel[Due | Rescan](mailbox)
+        self._alarm = math.inf
+
+    # The loop
+
+    async def run(self) -> None:
+        messages: list[Due | Rescan] = [Rescan()]
+        while True:
+            if Rescan() in messages or self._alarm <= trio.current_time():
+                self._alarm = math.inf
+                messages = [*await until_available(self._scan)]
+            for due in messages:
+                assert isinstance(due, Due)
+                if due.delay:
+                    rings = trio.current_time() + min(due.delay, _LONGEST_ALARM)
+                    self._alarm = min(self._alarm, rings)
+                else:
+                    self._wake(due)
+            messages = [Rescan()]
+            with trio.move_on_at(self._alarm):
+                messages = [await self._mailbox.receive(), *self._waiting()]
+
+    async def _scan(self) -> list[Due]:
+        return await in_pages(lambda after, most: self._reader.read(items.due_windows, after, most))
+
+    def _waiting(self) -> list[Due | Rescan]:
+        count = self._mailbox.statistics().current_buffer_used
+        return [self._mailbox.receive_nowait() for _ in range(count)]
+
+    # The handle
+
+    def post(self, message: Due | Rescan) -> None:
+        """This never waits. One `Rescan` takes the place of a full mailbox, and says the same."""
+        try:
+            self._send.send_nowait(message)
+        except trio.WouldBlock:
+            self._waiting()
+            self._send.send_nowait(Rescan())
 
     def hear(self, signal: Signal) -> None:
         if isinstance(signal, Due):
-            try:
-                self._send.send_nowait(signal)
-            except trio.WouldBlock:
-                self.rescan()
-
-    def rescan(self) -> None:
-        self._alarm.cancel()
-
-    async def run(self) -> None:
-        while True:
-            self._alarm = trio.CancelScope()
-            windows, delay = await persist(lambda: self._writer.call(items.scan))
-            for due in windows:
-                self._wake(due)
-            if delay is not None:
-                self._ring_in(delay)
-            with self._alarm:
-                async for first in self._mailbox:
-                    waiting = self._mailbox.statistics().current_buffer_used
-                    for due in [first, *(self._mailbox.receive_nowait() for _ in range(waiting))]:
-                        if due.delay:
-                            self._ring_in(due.delay)
-                        else:
-                            self._wake(due)
-
-    def _ring_in(self, delay: float) -> None:
-        deadline = trio.current_time() + min(delay, _LONGEST_ALARM)
-        self._alarm.deadline = min(self._alarm.deadline, deadline)
+            self.post(signal)

@@ -1,113 +1,146 @@
-"""A protocol stream: one HTTP response, bytes in and typed events out.
+"""A protocol stream: one HTTP response, with bytes in and typed messages out.
 
-It owns the connection and waits on the network. It knows no tools and no history, and it is never
-restarted: it reports one outcome, and its window decides.
-
-One task receives and another decodes. The decoder gets to run just when the receiver has to wait
-for the network, so it takes all that has arrived in one piece, and holds nothing back.
+It owns the connection and the decoder, and waits on the network and on its turn's mailbox. It sends
+any number of `Deltas`, and then exactly one `Finished` or `Failed`, even when it is cancelled. It
+knows no tools and no history. It is never restarted, since its turn decides what comes next.
 """
 
 import math
-from collections.abc import Callable
 
+import attrs
 import trio
 
-from wryme_actors.actors.counter import Counter
 from wryme_actors.config.limits import Limits
-from wryme_actors.wire.decoder import Answer, Decoder, Live
+from wryme_actors.config.protocols import PROTOCOLS
+from wryme_actors.history.entries import Part
+from wryme_actors.replies import Usage
+from wryme_actors.transport.connections import ShopConnections
+from wryme_actors.transport.download import Download
+from wryme_actors.transport.response import ResponseBody
+from wryme_actors.wire.decoder import Answer, Live
 from wryme_actors.wire.faults import Fault
 from wryme_actors.wire.renderer import Rendered
 
-_LINGER = 0.05  # seconds to wait for the body's end, after which the connection could be reused
+_MAILBOX = 4
+_LINGER = 0.05  # The body's end is awaited for this long, so that the connection can be reused.
 
 
-class Stream:
+@attrs.frozen
+class Deltas:
+    """All that has arrived since the last batch."""
+
+    pieces: list[Live]
+
+
+@attrs.frozen
+class Finished:
+    answer: Answer
+
+
+@attrs.frozen
+class Failed:
+    """The response did not finish. There is no `fault` if the stream was cancelled."""
+
+    fault: Fault | None
+    parts: tuple[Part, ...]
+    usage: Usage
+
+
+StreamMessage = Deltas | Finished | Failed
+
+
+def start_stream(
+    nursery: trio.Nursery, shop: ShopConnections, request: Rendered, limits: Limits
+) -> trio.MemoryReceiveChannel[StreamMessage]:
+    """The caller must read the channel to its end, shielded, or close it."""
+    send, receive = trio.open_memory_channel[StreamMessage](_MAILBOX)
+    nursery.start_soon(_ProtocolStream(request, limits, send).run, shop, name="protocol stream")
+    return receive
+
+
+class _ProtocolStream:
     def __init__(
-        self, counter: Counter, request: Rendered, limits: Limits, show: Callable[[Live], None]
+        self, request: Rendered, limits: Limits, turn: trio.MemorySendChannel[StreamMessage]
     ) -> None:
-        self.decoder: Decoder = request.dialect.decoder(limits, request.expected)
-        self._counter = counter
         self._request = request
         self._limits = limits
-        self._show = show
-        self._unread: list[bytes] = []
-        self._arrived = trio.Event()
-        self._receiving = True
-        self._broke: Fault | None = None
-        self._last_byte = self._last_event = 0.0
+        self._turn = turn
+        self._decoder = request.decoder()
+        self._body = ResponseBody(self._decoder, limits)
+        self._download = Download()
+        self._last_event = trio.current_time()
         self._linger_until = math.inf
 
-    async def answer(self) -> Answer:
-        """Run the actor, and return or raise its outcome. The connection is then free."""
-        async with self._counter.turn_in_line(), trio.open_nursery() as nursery:
-            self._last_byte = self._last_event = trio.current_time()
-            nursery.start_soon(self._receive, name="protocol stream")
+    async def run(self, shop: ShopConnections) -> None:
+        outcome: Answer | Fault | None = None
+        response = shop.client.send(PROTOCOLS[self._request.protocol].path, self._request.body)
+        with self._turn:
             try:
-                outcome: Answer | Fault = await self._decode()
-            except Fault as fault:  # raised below, or the nursery would put it in a group
-                outcome = fault
-            nursery.cancel_scope.cancel()
-        for live in self.decoder.take_live():
-            self._show(live)
-        if isinstance(outcome, Fault):
-            raise outcome
-        return outcome
+                async with trio.open_nursery() as nursery:
+                    nursery.start_soon(self._download.run, response, name="download")
+                    try:
+                        outcome = await self._answer()
+                    except Fault as fault:
+                        outcome = fault
+                    nursery.cancel_scope.cancel()
+            finally:
+                await self._send_deltas()
+                await self._send(
+                    Finished(outcome)
+                    if isinstance(outcome, Answer)
+                    else Failed(outcome, self._decoder.partial(), self._decoder.usage)
+                )
 
-    async def _receive(self) -> None:
-        path, body = self._request.dialect.path, self._request.body
-        try:
-            async with self._counter.client.send(path, body) as chunks:
-                self._last_byte = trio.current_time()
-                async for chunk in chunks:
-                    self._unread.append(chunk)
-                    self._arrived.set()
-        except Fault as fault:
-            self._broke = fault
-            # Before this stream gives up its place, so that the next in line honours it too.
-            self._counter.close_for(fault.retry_after or 0)
-        self._receiving = False
-        self._arrived.set()
-
-    async def _decode(self) -> Answer:
+    async def _answer(self) -> Answer:
+        download = self._download
         # The alarm is moved on only when it rings, so that a chunk sets no timer.
-        while self._receiving and trio.current_time() < self._linger_until:
+        while not download.ended and trio.current_time() < self._linger_until:
             with trio.move_on_at(self._deadline()) as alarm:
-                while self._receiving:
-                    await self._arrived.wait()
-                    self._read()
+                while not download.ended:
+                    await download.wait()
+                    self._decode()
+                    await self._send_deltas()
                     if self._linger_until < math.inf:
                         alarm.deadline = self._linger_until
-            self._read()
-        if self._broke and not self.decoder.ended:
-            raise self._broke
-        return self.decoder.finish()
+            self._decode()
+        self._decode()
+        if download.fault and not self._decoder.ended:
+            raise download.fault
+        return self._body.finish()
 
-    def _read(self) -> None:
-        self._arrived = trio.Event()
-        if not self._unread:
+    def _decode(self) -> None:
+        if not (data := self._download.take()):
             return
-        decoder, events, data = self.decoder, self.decoder.events, b"".join(self._unread)
-        self._unread.clear()
-        self._last_byte = now = trio.current_time()
-        decoder.feed(data)
+        decoder, events, now = self._decoder, self._decoder.events, self._download.last_heard
+        self._body.feed(data)
         if decoder.events != events:
             self._last_event = now
-        for live in decoder.take_live():
-            self._show(live)
         if decoder.closed:
             self._linger_until = min(self._linger_until, now + _LINGER)
-        elif decoder.ended:  # Chat's finish reason is followed by the usage, or even by more
+        elif decoder.ended:  # Chat's finish reason is followed by the usage, or even by more text.
             self._linger_until = self._last_event + self._limits.grace
 
     def _deadline(self) -> float:
         """When to stop waiting. Raises a `Fault` if the shop has been silent for too long."""
         if self._linger_until < math.inf:
             return self._linger_until
+        limits = self._limits
         deadline, what, seconds = min(
-            (self._last_byte + self._limits.byte_silence, "byte", self._limits.byte_silence),
-            (self._last_event + self._limits.event_silence, "event", self._limits.event_silence),
+            (self._download.last_heard + limits.byte_silence, "byte", limits.byte_silence),
+            (self._last_event + limits.event_silence, "event", limits.event_silence),
         )
         if deadline <= trio.current_time():
             advice = f"try later, or raise Limits.{what}_silence"
             raise Fault(f"no {what} came for {seconds:g} s", advice, passing=True)
         return deadline
+
+    async def _send_deltas(self) -> None:
+        if pieces := self._decoder.take_live():
+            await self._send(Deltas(pieces))
+
+    async def _send(self, message: StreamMessage) -> None:
+        try:
+            self._turn.send_nowait(message)  # This spares a trip through the scheduler.
+        except trio.WouldBlock:
+            with trio.CancelScope(shield=True):
+                await self._turn.send(message)

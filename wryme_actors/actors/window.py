@@ -1,92 +1,118 @@
 """A window that is awake.
 
-It owns its history in memory and its running turn, and waits on the writer and its own children.
-It holds nothing that the store does not, so it can crash, or sleep, and start again from there.
+It owns its conversation in memory, and runs one turn at a time as a child task. While the turn
+waits on the shop, the writer or a tool, the window goes on reading its mailbox. It holds nothing
+that the store does not, so it can crash, or sleep, and start again from there.
 """
 
 from collections.abc import Callable
+from typing import Protocol
 
 import attrs
 import trio
 
-from wryme_actors.actors import turn
-from wryme_actors.actors.ledger import Ledger
-from wryme_actors.actors.runtime import Runtime
-from wryme_actors.history.entries import Entry
-from wryme_actors.history.transcript import Transcript
-from wryme_actors.store import codec, turns
-from wryme_actors.wire.renderer import Renderer
 
-_DECODED_AT_ONCE = 256
+@attrs.frozen
+class Wake:
+    """Something may be due. The store knows what, so one of these is as good as many."""
 
-
-async def decoded(bodies: list[str]) -> list[Entry]:
-    """Stored entries, a few at a time, so that a long history stalls no other window."""
-    entries: list[Entry] = []
-    for at in range(0, len(bodies), _DECODED_AT_ONCE):
-        await trio.lowlevel.checkpoint()
-        entries += map(codec.decode, bodies[at : at + _DECODED_AT_ONCE])
-    return entries
+    station: str | None
 
 
 @attrs.frozen
-class Look:
-    """Something may be due. The store knows what, so one of these is as good as many."""
+class Cancel:
+    """End this turn as cancelled. The message may come before the turn has begun."""
+
+    turn: int
+
+
+@attrs.frozen
+class Stop:
+    """Leave the running turn as it is, to be resumed later or elsewhere, and go to sleep."""
+
+
+WindowMessage = Wake | Cancel | Stop
+_MAILBOX = 8
+
+
+class Conversation(Protocol):
+    async def take_turn(
+        self, station: str | None, scope_of: Callable[[int], trio.CancelScope]
+    ) -> None:
+        """Run the turn that is due, if any. A `Cancel` for a turn cancels `scope_of(turn)`."""
 
 
 class WindowActor:
-    def __init__(self, runtime: Runtime, win: int, working: trio.CapacityLimiter) -> None:
-        self.scope = trio.CancelScope()
+    def __init__(self) -> None:
         self.gone = trio.Event()
-        self._runtime = runtime
-        self._win = win
-        self._working = working
-        self._send, self._mailbox = trio.open_memory_channel[Look](1)
+        self._send, self._mailbox = trio.open_memory_channel[WindowMessage](_MAILBOX)
+        self._wake: Wake | None = None
+        self._stopping = False
         self._cancelled = 0
-        self._turn = (0, trio.CancelScope())
+        self._turn = 0, trio.CancelScope()
 
-    @property
-    def has_mail(self) -> bool:
-        return self._mailbox.statistics().current_buffer_used > 0
+    # The loop
 
-    def poke(self) -> None:
-        if not self.has_mail:
-            self._send.send_nowait(Look())
-
-    def cancel(self, number: int) -> None:
-        """This may come before the actor has heard that the turn began."""
-        self._cancelled = max(self._cancelled, number)
-        if self._turn[0] <= self._cancelled:
-            self._turn[1].cancel()
-
-    async def run(self, crowded: Callable[[], bool]) -> None:
-        """Returns when the window has been idle for long enough to sleep."""
-        transcript, renderer = Transcript(), Renderer()
-        while True:
-            async with self._working:
-                known = transcript.start + len(transcript.entries)
-                begun = await self._runtime.writer.insist(
-                    self._win, turns.begin, known, self._runtime.terms
-                )
-                if begun:
-                    if begun.position != known:
-                        transcript, renderer = Transcript(begun.position), Renderer()
-                    await self._take_turn(begun, transcript, renderer)
-            with trio.move_on_after(0 if crowded() else self._runtime.limits.sleep_after) as idle:
-                await self._mailbox.receive()
-            if idle.cancelled_caught:
-                if not self.has_mail:
+    async def run(self, conversation: Conversation, idle_seconds: Callable[[], float]) -> None:
+        """Returns when it is told to stop, or has been idle for long enough to sleep."""
+        while not self._stopping:
+            if self._wake:
+                await self._take_turn(conversation, self._wake)
+            elif self._mailbox.statistics().current_buffer_used:
+                self._handle(self._mailbox.receive_nowait())
+            else:
+                with trio.move_on_after(idle_seconds()) as idle:
+                    self._handle(await self._mailbox.receive())
+                if idle.cancelled_caught:
                     return
-                self._mailbox.receive_nowait()
 
-    async def _take_turn(
-        self, begun: turns.Begun, transcript: Transcript, renderer: Renderer
-    ) -> None:
-        transcript.extend(await decoded(begun.bodies))
-        begun.bodies.clear()
-        if begun.briefing:
-            transcript.extend(begun.briefing.entries)
-        self._turn = begun.row.turns, trio.CancelScope()
-        self.cancel(begun.row.cancelled)
-        ledger = Ledger(self._runtime, begun.row, transcript)
-        await turn.run(ledger, renderer, begun.briefing, self._turn[1])
+    async def _take_turn(self, conversation: Conversation, wake: Wake) -> None:
+        async def turn() -> None:
+            await conversation.take_turn(wake.station, self._scope_of)
+            if self._wake is wake:  # It is kept until now, so that a crash takes the turn again.
+                self._wake = None
+            nursery.cancel_scope.cancel()
+
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(turn, name="turn")
+            while not self._stopping:
+                self._handle(await self._mailbox.receive())
+            nursery.cancel_scope.cancel()
+
+    def _handle(self, message: WindowMessage) -> None:
+        match message:
+            case Wake():
+                self._wake = message
+            case Cancel(turn):
+                self._cancelled = max(self._cancelled, turn)
+                self._cancel_if_told()
+            case Stop():
+                self._stopping = True
+
+    def _scope_of(self, turn: int) -> trio.CancelScope:
+        self._turn = turn, trio.CancelScope()
+        self._cancel_if_told()
+        return self._turn[1]
+
+    def _cancel_if_told(self) -> None:
+        turn, scope = self._turn
+        if turn <= self._cancelled:
+            scope.cancel()
+
+    # The handle
+
+    def post(self, message: WindowMessage) -> None:
+        """This never waits. In a full mailbox, the latest of each kind stands for the others."""
+        try:
+            self._send.send_nowait(message)
+        except trio.WouldBlock:
+            waiting = [*self.unread(), message]
+            latest = {type(one): one for one in waiting}
+            for one in waiting:
+                if latest[type(one)] is one:
+                    self._send.send_nowait(one)
+
+    def unread(self) -> list[WindowMessage]:
+        """Empty the mailbox."""
+        count = self._mailbox.statistics().current_buffer_used
+        return [self._mailbox.receive_nowait() for _ in range(count)]

@@ -8,13 +8,13 @@ import click
 import trio
 
 from wryme_actors import Config, ConfigError, Limits, Shop, Station, StoreError, inspect_store
-from wryme_actors.actors.client import Client
 from wryme_actors.cli import options
 from wryme_actors.cli.options import Options
 from wryme_actors.cli.output import line, say
 from wryme_actors.cli.running import in_trio, servers
 from wryme_actors.config.roster import Roster
 from wryme_actors.config.shop import DEMO_MODEL
+from wryme_actors.transport.client import Client
 from wryme_actors.wire.faults import Fault
 
 _CHECK_URL = "check its url, which usually ends in /v1"

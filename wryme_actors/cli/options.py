@@ -12,6 +12,7 @@ import platformdirs
 from wryme_actors import Config, Shop, Station, load_config
 from wryme_actors.cli.output import warn
 from wryme_actors.config.files import config_folder
+from wryme_actors.config.protocols import PROTOCOLS
 
 APPLICATION = "wryme-actors"
 CIRCLE = "chat"  # of every window that the command makes
@@ -116,5 +117,5 @@ models = _shared(
     ("--system", "TEXT", "The system prompt, for this run."),
     ("--url", "URL", "The shop, for this run. Its key is read from WME_KEY."),
     ("--model", "NAME", "The model, for this run."),
-    ("--protocol", "NAME", "responses or chat-completions, for this run."),
+    ("--protocol", "NAME", f"{' or '.join(PROTOCOLS)}, for this run."),
 )

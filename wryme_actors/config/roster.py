@@ -32,9 +32,14 @@ class Roster:
         found = {secret for secret in self._secrets() if len(secret) >= _SHORTEST_SECRET}
         self.secrets = sorted(found, key=len, reverse=True)
 
+    @property
+    def default(self) -> str:
+        """The name of the first station."""
+        return next(iter(self.stations), "")
+
     def station(self, name: str | None) -> Station:
         """Return the station of that name, or the first station if no name is given."""
-        return pick("station", name or next(iter(self.stations), ""), self.stations)
+        return pick("station", name or self.default, self.stations)
 
     def redact(self, text: str) -> str:
         for secret in self.secrets:

@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 import attrs
 
 from wryme_actors.config import values
+from wryme_actors.config.protocols import PROTOCOLS
 from wryme_actors.config.values import checked
 
 DEMO_MODEL = "canned replies"
@@ -48,7 +49,8 @@ def _url(value: object) -> str:
         raise ValueError("an address such as http://127.0.0.1:11434/v1")
     if "@" in parts.netloc:
         raise ValueError("free of passwords, which belong in key or headers")
-    path = re.sub(r"(?i)(/+(responses|chat/completions|models))?/*$", "", parts.path, count=1)
+    routes = "|".join(["/models", *(protocol.path for protocol in PROTOCOLS.values())])
+    path = re.sub(rf"(?i)(/*({routes}))?/*$", "", parts.path, count=1)
     return parts._replace(path=path, fragment="").geturl()
 
 
@@ -73,7 +75,10 @@ def read_headers(value: object) -> dict[str, str]:
     return headers
 
 
-_protocol = values.choice({"responses": "responses", "chat-completions": "chat-completions"})
+def _protocol(value: object) -> str:
+    return values.choice({name: name for name in PROTOCOLS})(value)
+
+
 _window = values.choice({"full": "full", "warm": "warm"})
 _quirks = values.several(values.choice({quirk.value: quirk for quirk in Quirk}))
 _flag = values.choice({"true": True, "false": False})

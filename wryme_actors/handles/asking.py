@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 from wryme_actors.errors import TurnError
 from wryme_actors.history.entries import Image
-from wryme_actors.history.events import Reply, Status
+from wryme_actors.replies import Reply, Status
 from wryme_actors.store.items import Busy
 from wryme_actors.tools import schemas
 

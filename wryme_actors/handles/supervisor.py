@@ -9,14 +9,14 @@ from pathlib import Path
 import attrs
 import trio
 
-from wryme_actors.actors.keeper import Keeper
-from wryme_actors.actors.runtime import Runtime
-from wryme_actors.actors.watchers import Events
+from wryme_actors.bus.watchers import Events
 from wryme_actors.errors import Refused
 from wryme_actors.handles import checks
 from wryme_actors.handles.feed import Feed
+from wryme_actors.handles.runtime import Runtime
 from wryme_actors.handles.window import Window
 from wryme_actors.store import usage, windows
+from wryme_actors.store.reader import in_pages
 from wryme_actors.store.usage import DailyUsage
 from wryme_actors.store.windows import WindowInfo
 from wryme_actors.tools.definition import Tool
@@ -38,12 +38,13 @@ class Statistics:
 
 
 class Supervisor:
-    def __init__(self, runtime: Runtime, keeper: Keeper) -> None:
+    def __init__(self, runtime: Runtime) -> None:
         self.limits = runtime.limits
         self.stations = tuple(runtime.roster.stations)  # their names
         self._runtime = runtime
         self._writer = runtime.writer
-        self._keeper = keeper
+        self._reader = runtime.reader
+        self._keeper = runtime.keeper
 
     async def window(
         self,
@@ -67,18 +68,20 @@ class Supervisor:
             if isinstance(tools, str | Tool):
                 raise Refused("tools must be a list of tools or of their names")
             names = self._runtime.toolbox.names(tools)
-        win = await self._writer.call(windows.ensure, name, station, circle, names)
-        return Window(name, win, self._runtime, self._keeper)
+        win = await self._writer.commit(windows.ensure, name, station, circle, names)
+        return Window(name, win, self._runtime)
 
     async def find(self, name: str) -> Window | None:
         """The window of that name, if there is one."""
-        win = await self._writer.call(windows.find, self._name("a window", name))
-        return None if win is None else Window(name, win, self._runtime, self._keeper)
+        win = await self._reader.read(windows.find, self._name("a window", name))
+        return None if win is None else Window(name, win, self._runtime)
 
     async def windows(self, start: int = 0, *, limit: int | None = None) -> list[WindowInfo]:
         """The stored windows, oldest first."""
         start, limit = checks.count("start", start), checks.limit(limit)
-        return await self._writer.call(windows.listing, start, limit)
+        return await in_pages(
+            lambda after, most: self._reader.read(windows.listing, start, after, most), limit
+        )
 
     @contextlib.asynccontextmanager
     async def watch(self) -> AsyncIterator[Events]:
@@ -86,7 +89,7 @@ class Supervisor:
             yield events
 
     def feed(self, name: str) -> Feed:
-        return Feed(self._name("a feed", name), self._writer)
+        return Feed(self._name("a feed", name), self._runtime)
 
     async def usage(
         self, *, window: str | None = None, day: datetime.date | None = None
@@ -96,17 +99,20 @@ class Supervisor:
             self._name("a window", window)
         if day is not None and type(day) is not datetime.date:  # a datetime would match no day
             raise Refused(f"day must be a date, not {type(day).__name__}")
-        return await self._writer.call(usage.daily, window, day)
+        found = await in_pages(
+            lambda after, most: self._reader.read(usage.daily, window, day, after, most)
+        )
+        return sorted(found, key=lambda daily: daily.day)
 
     async def backup(self, path: str | os.PathLike[str]) -> None:
         """Copy a SQLite store to a new file, while work goes on."""
-        await trio.to_thread.run_sync(self._writer.database.backup, Path(path))
+        await trio.to_thread.run_sync(self._runtime.database.backup, Path(path))
 
     def statistics(self) -> Statistics:
-        lines = [counter.line.statistics() for counter in self._runtime.shops.counters.values()]
+        lines = [shop.line.statistics() for shop in self._runtime.router.shops.values()]
         return Statistics(
             windows_awake=len(self._keeper.awake),
-            turns_running=self._keeper.working.borrowed_tokens,
+            turns_running=self._runtime.places.turns_running,
             streams_open=sum(line.borrowed_tokens for line in lines),
             streams_waiting=sum(line.tasks_waiting for line in lines),
             jobs_running=len(self._runtime.jobs),

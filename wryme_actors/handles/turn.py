@@ -2,9 +2,12 @@
 
 import attrs
 
-from wryme_actors.actors.writer import Writer, persist
-from wryme_actors.history.events import Reply, TurnEnded
+from wryme_actors.bus.signals import NextChange
+from wryme_actors.handles.runtime import Runtime
+from wryme_actors.history.events import TurnEnded
+from wryme_actors.replies import Reply
 from wryme_actors.store import turns
+from wryme_actors.store.patience import until_available
 from wryme_actors.store.signals import Announced
 
 
@@ -15,16 +18,23 @@ class Turn:
     window: str
     number: int
     _win: int = attrs.field(repr=False)
-    _writer: Writer = attrs.field(repr=False, eq=False)
+    _runtime: Runtime = attrs.field(repr=False, eq=False)
+    # Until this change has happened, the turn is known not to have ended, and no read is needed.
+    _unfinished: NextChange | None = attrs.field(default=None, repr=False, eq=False)
 
     async def wait(self) -> Reply:
         """Return how the turn ended, also if it failed, or ended long ago."""
+        bus, reader = self._runtime.bus, self._runtime.reader
         while True:
-            bell = self._writer.bell(self._win)
-            reply = await persist(lambda: self._writer.on(self._win, turns.reply, self.number))
-            if reply:
+            change = bus.next_change(self._win)
+            if change is not self._unfinished and (
+                reply := await until_available(
+                    lambda: reader.read_on(self._win, turns.reply, self.number)
+                )
+            ):
+                await self._runtime.writer.announced(self._win)
                 return reply
-            await bell.rung.wait()
-            match bell.signal:
+            await change.happened.wait()
+            match change.signal:
                 case Announced(event=TurnEnded(turn=self.number, reply=ended)):
                     return ended

@@ -2,22 +2,26 @@
 
 import contextlib
 import datetime
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable
 from typing import Any, TypeVar, get_args, overload
 
-from wryme_actors.actors.keeper import Keeper
-from wryme_actors.actors.runtime import Runtime
-from wryme_actors.actors.watchers import Events
-from wryme_actors.actors.window import decoded
+import trio
+
+from wryme_actors.bus.watchers import Events
 from wryme_actors.errors import Refused
 from wryme_actors.handles import asking, checks
 from wryme_actors.handles.book import Book
+from wryme_actors.handles.runtime import Runtime
 from wryme_actors.handles.turn import Turn
+from wryme_actors.history import attachments
 from wryme_actors.history.entries import Delivery, Entry, Image, Message
-from wryme_actors.history.events import ApprovalNeeded, Reply
+from wryme_actors.history.events import ApprovalNeeded
+from wryme_actors.replies import Reply
 from wryme_actors.store import approvals, entries, items, turns, windows
 from wryme_actors.store.approvals import Verdict
+from wryme_actors.store.database import Tx
 from wryme_actors.store.items import Busy, Pending
+from wryme_actors.store.row import Row
 from wryme_actors.store.when import When
 from wryme_actors.store.windows import WindowInfo
 
@@ -25,14 +29,14 @@ T = TypeVar("T")
 
 
 class Window:
-    def __init__(self, name: str, win: int, runtime: Runtime, keeper: Keeper) -> None:
+    def __init__(self, name: str, win: int, runtime: Runtime) -> None:
         self.name = name
-        self.book = Book(win, runtime.writer, runtime.limits.thread_chars)
+        self.book = Book(win, runtime.writer, runtime.reader, runtime.limits.thread_chars)
         self._win = win
         self._runtime = runtime
         self._limits = runtime.limits
         self._writer = runtime.writer
-        self._keeper = keeper
+        self._reader = runtime.reader
 
     def __repr__(self) -> str:
         return f"Window({self.name!r})"
@@ -64,9 +68,16 @@ class Window:
             "the message", text, self._limits.message_bytes, may_be_blank=bool(shown)
         )
         message = Message(said, shown, checks.schema(schema, self._limits.message_bytes))
-        return self._turn(
-            await self._writer.on(self._win, items.say, message, checks.key(key), busy)
+        key, urls = checks.key(key), dict[str, str]()
+        if shown:  # Hashing many megabytes would stall the event loop.
+            message, urls = await trio.to_thread.run_sync(
+                attachments.set_apart, message, limiter=trio.CapacityLimiter(1)
+            )
+        turn = await self._commit_for_turn(
+            lambda tx, row: items.say(tx, row, message, key, busy, urls)
         )
+        assert turn
+        return turn
 
     @overload
     async def ask(
@@ -122,32 +133,37 @@ class Window:
         when = When.of(after, at, cron, zone)
         said = checks.words("the delivery", text, self._limits.message_bytes)
         delivery = Delivery(said, "event" if (after, at, cron) == (None, None, None) else "timer")
-        return await self._writer.on(
+        return await self._writer.commit_on(
             self._win, items.deliver, delivery, checks.key(key), bool(wake), when
         )
 
     def turn(self, number: int) -> Turn:
         """A handle on a turn by its number, such as one that was kept across a restart."""
-        return self._turn(checks.count("a turn's number", number, 1))
+        return Turn(self.name, checks.count("a turn's number", number, 1), self._win, self._runtime)
 
     async def cancel(self) -> None:
         """Cancel the running turn, if there is one, and return when it has ended."""
-        if number := await self._writer.on(self._win, items.cancel):
-            await self._turn(number).wait()
+        if turn := await self._commit_for_turn(items.cancel):
+            await turn.wait()
 
     async def idle(self) -> None:
         """Return when no turn is running and nothing that would start one is due."""
-        await self._writer.until(self._win, lambda: self._writer.on(self._win, turns.idle))
+        await self._runtime.bus.until(
+            self._win, lambda: self._reader.read_on(self._win, turns.idle)
+        )
+        await self._writer.announced(self._win)
 
     async def retry(self) -> Turn | None:
         """Answer what the last turn left if it failed, or revive a broken window."""
-        number = await self._writer.on(self._win, turns.retry)
-        return self._turn(number) if number else None
+        return await self._commit_for_turn(turns.retry)
 
     async def history(self, start: int = 0, *, limit: int | None = None) -> list[Entry]:
         """The stored entries from position `start`, which counts from the end if it is negative."""
         start, limit = checks.instance("start", start, int), checks.limit(limit)
-        return await decoded(await self._writer.on(self._win, entries.history, start, limit))
+        length = await self._reader.read_on(self._win, entries.length)
+        start = max(0, start + length) if start < 0 else start
+        stop = min(length, start + limit)
+        return await self._reader.entries(self._win, start, stop, attached=True)
 
     @contextlib.asynccontextmanager
     async def watch(self) -> AsyncIterator[Events]:
@@ -155,11 +171,11 @@ class Window:
             yield events
 
     async def info(self) -> WindowInfo:
-        return await self._writer.on(self._win, windows.info)
+        return await self._reader.read_on(self._win, windows.info)
 
     async def pending(self) -> list[Pending]:
         """The messages, deliveries and timers that have yet to enter history."""
-        return await self._writer.on(self._win, items.pending)
+        return await self._reader.pending(self._win)
 
     async def timers(self) -> list[Pending]:
         return [item for item in await self.pending() if item.due]
@@ -167,11 +183,11 @@ class Window:
     async def cancel_timer(self, id: int) -> bool:
         """Returns False if there is no such timer, or it has fired for the last time."""
         checks.instance("the timer's id", id, int)
-        return await self._writer.on(self._win, items.cancel_timer, id)
+        return await self._writer.commit_on(self._win, items.cancel_timer, id)
 
     async def approvals(self) -> list[ApprovalNeeded]:
         """The calls that wait for `approve` or `deny`."""
-        return await self._writer.on(self._win, approvals.undecided)
+        return await self._reader.read_on(self._win, approvals.undecided)
 
     async def approve(self, call_id: str) -> None:
         await self._decide(call_id, Verdict(True))
@@ -183,14 +199,24 @@ class Window:
 
     async def delete(self) -> None:
         """Stop the window's turn and jobs, and remove all that is stored of it."""
-        await self._writer.on(self._win, windows.delete)
-        if actor := self._keeper.awake.get(self._win):
+        await self._writer.commit_on(self._win, windows.delete)
+        if actor := self._runtime.keeper.awake.get(self._win):
             await actor.gone.wait()
         await self._runtime.jobs.ended(self._win)
 
     async def _decide(self, call_id: str, verdict: Verdict) -> None:
         checks.instance("the call's id", call_id, str)
-        await self._writer.on(self._win, approvals.decide, call_id, verdict)
+        await self._writer.commit_on(self._win, approvals.decide, call_id, verdict)
 
-    def _turn(self, number: int) -> Turn:
-        return Turn(self.name, number, self._win, self._writer)
+    async def _commit_for_turn(self, operation: Callable[[Tx, Row], int | None]) -> Turn | None:
+        """Run an operation that may name a turn. Waiting for that turn then needs no read."""
+
+        def run(tx: Tx, row: Row) -> tuple[int | None, bool]:
+            number = operation(tx, row)
+            return number, (number or 0) >= row.next_to_run and row.broken is None
+
+        change = self._runtime.bus.next_change(self._win)
+        number, unfinished = await self._writer.commit_on(self._win, run)
+        if not number:
+            return None
+        return Turn(self.name, number, self._win, self._runtime, change if unfinished else None)

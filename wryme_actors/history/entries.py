@@ -1,6 +1,7 @@
 """The entries of a window's history. They are stored as they are, so fields may only be added."""
 
 import base64
+import hashlib
 import mimetypes
 import os
 from pathlib import Path
@@ -9,6 +10,25 @@ from typing import Any, Literal, Self
 import attrs
 
 from wryme_actors.errors import Refused
+from wryme_actors.replies import Usage
+
+
+class Reference(str):
+    """Stands for an attachment's URL, which the store keeps apart: `blob:<digest>/<length>`.
+
+    The application never sees one, and cannot make one out of text.
+    """
+
+    PREFIX = "blob:"
+
+    @classmethod
+    def to(cls, url: str) -> Self:
+        data = url.encode()
+        return cls(f"{cls.PREFIX}{hashlib.sha256(data).hexdigest()}/{len(data)}")
+
+    @property
+    def size(self) -> int:
+        return int(self.rpartition("/")[2])
 
 
 @attrs.frozen
@@ -19,7 +39,7 @@ class Image:
 
     def __attrs_post_init__(self) -> None:
         starts = ("data:image/", "https://", "http://")
-        if not (
+        if not isinstance(self.url, Reference) and not (
             isinstance(self.url, str) and self.url.startswith(starts) and self.url.isprintable()
         ):
             raise Refused("an image needs an http(s) or a data:image/ URL; see Image.from_path")
@@ -34,28 +54,6 @@ class Image:
         if not media_type.startswith("image/"):
             raise Refused(f"{path} is not named as an image is, such as .png or .jpg")
         return cls.from_bytes(Path(path).read_bytes(), media_type)
-
-
-@attrs.frozen
-class Usage:
-    """Tokens, as the shop counted them. Cached ones are among input, reasoning among output."""
-
-    input_tokens: int = 0
-    output_tokens: int = 0
-    cached_tokens: int = 0
-    reasoning_tokens: int = 0
-
-    @property
-    def total_tokens(self) -> int:
-        return self.input_tokens + self.output_tokens
-
-    def __add__(self, other: "Usage") -> "Usage":
-        return Usage(
-            self.input_tokens + other.input_tokens,
-            self.output_tokens + other.output_tokens,
-            self.cached_tokens + other.cached_tokens,
-            self.reasoning_tokens + other.reasoning_tokens,
-        )
 
 
 @attrs.frozen

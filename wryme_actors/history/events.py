@@ -1,31 +1,11 @@
-"""What watchers see, and how a turn ends."""
+"""What watchers see."""
 
-import enum
 from collections.abc import Iterator
 
 import attrs
 
-from wryme_actors.history.entries import Delivery, Entry, Result, Step, Usage
-
-
-class Status(enum.StrEnum):
-    COMPLETED = "completed"
-    INCOMPLETE = "incomplete"
-    CANCELLED = "cancelled"
-    FAILED = "failed"
-
-
-@attrs.frozen(kw_only=True)
-class Reply:
-    """How a turn ended. `id` is unique in the store, and rises in the order of ending."""
-
-    id: int
-    window: str
-    turn: int
-    status: Status
-    text: str
-    error: str | None
-    usage: Usage
+from wryme_actors.history.entries import Delivery, Entry, Result, Step
+from wryme_actors.replies import Reply
 
 
 @attrs.frozen

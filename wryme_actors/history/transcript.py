@@ -1,34 +1,49 @@
 """The part of a window's history that its requests still send."""
 
+import math
 from collections.abc import Iterable
 from itertools import takewhile
 
+from wryme_actors.history import attachments
 from wryme_actors.history.entries import Call, Delivery, Entry, Result, Step, Summary
 
 
 class Transcript:
-    """`entries[i]` is the stored entry at position `start + i`."""
+    """`entries[i]` is the stored entry at position `start + i`.
 
-    def __init__(self, start: int = 0, entries: Iterable[Entry] = ()) -> None:
+    Everything here follows from the entries alone, so a window that has been awake for months
+    holds just what it would hold after a restart, and sends the same bytes.
+    """
+
+    def __init__(
+        self, start: int = 0, entries: Iterable[Entry] = (), most_bytes: float = math.inf
+    ) -> None:
         self.start = start
         self.entries: list[Entry] = []
         self.summary: Summary | None = None
-        self.has_delivery = False
-        self.wire_ids: set[str] = set()
+        self._most_bytes = most_bytes
+        self._forget()
         self.extend(entries)
 
+    @property
+    def stop(self) -> int:
+        """The position of the next entry."""
+        return self.start + len(self.entries)
+
+    @property
+    def has_attachments(self) -> bool:
+        return bool(self._attached)
+
     def extend(self, entries: Iterable[Entry]) -> None:
-        for entry in entries:
-            self.entries.append(entry)
-            if not isinstance(entry, Summary):
-                self._note(entry)
-                continue
-            # From here on, memory must hold just what a fresh load would.
-            del self.entries[: max(0, entry.start - self.start)]
-            self.start = max(self.start, entry.start)
-            self.summary, self.has_delivery, self.wire_ids = entry, False, set()
-            for kept in self.entries:
-                self._note(kept)
+        known = len(self.entries)
+        self.entries += entries
+        if summaries := [entry for entry in self.entries[known:] if isinstance(entry, Summary)]:
+            self.summary, known = summaries[-1], 0
+            del self.entries[: max(0, self.summary.start - self.start)]
+            self.start = max(self.start, self.summary.start)
+            self._forget()
+        for position, entry in enumerate(self.entries[known:], self.start + known):
+            self._note(position, entry)
 
     def of_turn(self, turn: int) -> list[Entry]:
         """The entries of the latest turn."""
@@ -44,8 +59,31 @@ class Transcript:
             answered.add(entry.call_id)
         return []
 
-    def _note(self, entry: Entry) -> None:
+    def _forget(self) -> None:
+        self.has_delivery = False
+        self.wire_ids: set[str] = set()
+        self.size = 0  # This is roughly what the entries add to a request.
+        self.attachments_from = 0  # Those before this position have given way to the byte limit.
+        self._attached: list[tuple[int, Entry]] = []
+
+    def _note(self, position: int, entry: Entry) -> None:
         if isinstance(entry, Delivery):
             self.has_delivery = True
         elif isinstance(entry, Step):
             self.wire_ids.update(call.wire_id or call.id for call in entry.calls)
+        self.size += len(entry.text.encode())
+        if attachments.of(entry):
+            self._attached.append((position, entry))
+            self.size += attachments.size(entry)
+        if self.size > self._most_bytes:
+            self._make_way(entry.turn)
+
+    def _make_way(self, turn: int) -> None:
+        """Go down to half of the limit, since each such step costs the shop's prompt cache."""
+        while self._attached and self.size > self._most_bytes / 2:
+            position, oldest = self._attached[0]
+            if len(self._attached) == 1 and oldest.turn == turn:
+                return  # The turn is about this one.
+            del self._attached[0]
+            self.size -= attachments.size(oldest)
+            self.attachments_from = position + 1

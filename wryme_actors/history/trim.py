@@ -14,12 +14,14 @@ _SUMMARY = "[The earlier part of this conversation is no longer shown. In summar
 
 def compacted(transcript: Transcript) -> list[Entry]:
     """The summary, then the entries that it left."""
-    summary = transcript.summary
+    summary, entries = transcript.summary, transcript.entries
+    if (bare := transcript.attachments_from - transcript.start) > 0:
+        entries = [*map(_without_images, entries[:bare]), *entries[bare:]]
     if summary is None:
-        return transcript.entries
+        return entries
     kept: list[Entry] = []
     older = True
-    for entry in [*([Nudge(_SUMMARY + summary.text)] if summary.text else []), *transcript.entries]:
+    for entry in [*([Nudge(_SUMMARY + summary.text)] if summary.text else []), *entries]:
         older = older and entry is not summary
         if older and isinstance(entry, Step):
             # What a warm shop keeps under this id is the conversation before the summary.
@@ -52,6 +54,10 @@ def tinkered(entries: list[Entry], station: Station, turn: int) -> list[Entry]:
             entry = attrs.evolve(entry, text=clip(entry.text, most))
         kept.append(entry)
     return kept[::-1]
+
+
+def _without_images(entry: Entry) -> Entry:
+    return without_images(entry) if isinstance(entry, Message) else entry
 
 
 def without_old_images(entries: list[Entry], turn: int) -> list[Entry]:

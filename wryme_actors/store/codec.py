@@ -5,20 +5,28 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from wryme_actors.history.entries import Entry, Part
+from wryme_actors.history.entries import Entry, Image, Part, Reference
 
 if TYPE_CHECKING:
     import cattrs
 
 
-@functools.cache
-def converter() -> "cattrs.Converter":
+def new_converter() -> "cattrs.Converter":
     import cattrs.strategies  # slow to import, and a command that only prints help needs none of it
 
     made = cattrs.Converter(omit_if_default=True, detailed_validation=False)
+    made.register_structure_hook(Image, lambda fields, _: Image(_url(fields["url"])))
+    made.register_unstructure_hook(Image, lambda image: {"url": str(image.url)})
     for union in (Part, Entry):
         cattrs.strategies.configure_tagged_union(union, made, tag_name="kind")
     return made
+
+
+converter = functools.cache(new_converter)
+
+
+def _url(stored: str) -> str:
+    return Reference(stored) if stored.startswith(Reference.PREFIX) else stored
 
 
 def encode(entry: Entry) -> str:

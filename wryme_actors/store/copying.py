@@ -6,8 +6,10 @@ import os
 import sqlite3
 from typing import TYPE_CHECKING
 
+from wryme_actors.config.limits import Limits
 from wryme_actors.errors import StoreError
-from wryme_actors.store import postgres
+from wryme_actors.store import feed, postgres
+from wryme_actors.store.database import Tx
 from wryme_actors.store.sqlite import SQLite, located
 
 if TYPE_CHECKING:
@@ -49,5 +51,6 @@ def _copy(old: sqlite3.Connection, new: "Postgres") -> dict[str, int]:
     # An id is never used again, even if its row was deleted.
     for table, last in old.execute("SELECT name, seq FROM sqlite_sequence WHERE seq > 0"):
         new.execute("SELECT setval(pg_get_serial_sequence(?, 'id'), ?)", [table, last])
+    feed.keep_places(Tx(new, Limits(), node=0))
     new.execute(f"ANALYZE {', '.join(tables)}")
     return {table: new.execute(f"SELECT count(*) FROM {table}")[0][0] for table in tables}

@@ -3,6 +3,7 @@
 import abc
 import json
 import operator
+import threading
 from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -16,7 +17,7 @@ from wryme_actors.history.events import Event
 from wryme_actors.store.row import COLUMNS, SELECT, Row
 from wryme_actors.store.signals import Announced, Signal
 
-_values = operator.attrgetter(*COLUMNS)
+_values = operator.attrgetter(*attrs.fields_dict(Row))
 _TRIES = 4
 
 
@@ -41,7 +42,9 @@ class Lost(WrymeError):
 
 
 class Database(abc.ABC):
-    """One connection, used by one thread at a time."""
+    """One connection. Whoever uses it holds `in_use`."""
+
+    in_use: threading.Lock
 
     shared = False  # whether other nodes may be using it
     for_update = ""  # what a SELECT needs, to lock its rows
@@ -69,6 +72,10 @@ class Database(abc.ABC):
     @abc.abstractmethod
     def backup(self, target: Path) -> None:
         """Copy the store to a new file. This alone may run beside a transaction."""
+
+    @abc.abstractmethod
+    def for_reading(self) -> "Database":
+        """A second connection that only reads, or this one if there can be no second."""
 
     def exclude(self, name: str) -> None:  # noqa: B027
         """Keep other nodes from what has this name, until the transaction ends."""
@@ -136,6 +143,7 @@ class Tx:
         return bool(self._stations) and row.station in (None, *self._stations)
 
     def fence(self, row: Row) -> None:
+        """Refuse a write for a turn that another node has taken over."""
         if row.owner != self.node:
             raise Lost(f"window {row.name!r} has moved to another node")
 
@@ -172,7 +180,7 @@ def commit(
     """Run a batch in one transaction, or one by one if any of it spoils the transaction."""
     tx = begin()
     try:
-        with tx.database.transaction(tx.signals) as tx.now:
+        with tx.database.in_use, tx.database.transaction(tx.signals) as tx.now:
             tx.lock([operation.win for operation in batch if operation.win is not None])
             for operation in batch:
                 try:

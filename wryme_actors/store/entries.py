@@ -38,7 +38,9 @@ def bodies(tx: Tx, win: int, start: int, stop: int) -> list[str]:
     return [body for (body,) in tx.run(sql + " ORDER BY position", win, start, stop)]
 
 
-def history(tx: Tx, row: Row, start: int, limit: int | None) -> list[str]:
-    start = max(0, start + row.length) if start < 0 else start
-    stop = row.length if limit is None else min(row.length, start + limit)
+def page(tx: Tx, row: Row, start: int, stop: int) -> list[str]:
     return bodies(tx, row.id, start, stop)
+
+
+def length(tx: Tx, row: Row) -> int:
+    return row.length

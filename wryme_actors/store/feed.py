@@ -1,7 +1,9 @@
 """Ended turns, and each named feed's place among them.
 
-Nodes commit in any order, so a turn's id cannot be a cursor: a lower one may yet appear. Turns get
-their `place` when a feed first reads them, under a lock that ending a turn never needs.
+On a shared store, nodes commit in any order, so a turn's id cannot be a cursor: a lower one may yet
+appear. There, turns get their `place` just before a feed first reads them, under a lock that ending
+a turn never needs. With one writer, ids are in the order of committing, so a turn that has no place
+stands at its id, and reading writes nothing.
 """
 
 import json
@@ -9,8 +11,7 @@ from typing import Any
 
 import attrs
 
-from wryme_actors.history.entries import Usage
-from wryme_actors.history.events import Reply, Status
+from wryme_actors.replies import Reply, Status, Usage
 from wryme_actors.store.database import Tx
 from wryme_actors.store.row import Row, digest
 from wryme_actors.store.usage import TOKENS
@@ -42,22 +43,36 @@ def reply(tx: Tx, row: Row, turn: int) -> Reply:
 
 def read(tx: Tx, name: str, after: int, most: int) -> list[tuple[int, Reply]]:
     """Replies with their places, from past both `after` and what the feed has acknowledged."""
-    _place(tx, most)
     after = max(after, tx.value("SELECT place FROM feeds WHERE digest = ?", digest(name)) or 0)
     rows = tx.run(f"{_SELECT} WHERE place > ? ORDER BY place LIMIT ?", after, most)
+    if not tx.database.shared:
+        sql = f"{_SELECT} WHERE place IS NULL AND turns.id > ? ORDER BY turns.id LIMIT ?"
+        rows += [(row[1], *row[1:]) for row in tx.run(sql, after, most - len(rows))]
     return [(place, _reply(*rest)) for place, *rest in rows]
 
 
 def acknowledge(tx: Tx, name: str, id: int) -> None:
     if not 0 < id < 2**63:
         return
-    # The reply may have come from `ask`, and so have no place yet.
-    _place(tx, tx.value("SELECT count(*) FROM turns WHERE place IS NULL AND id <= ?", id))
-    if place := tx.value("SELECT place FROM turns WHERE id = ?", id):
+    if tx.database.shared:  # The reply may have come from `ask`, and so have no place yet.
+        give_places(tx, tx.value("SELECT count(*) FROM turns WHERE place IS NULL AND id <= ?", id))
+    if place := tx.value("SELECT coalesce(place, id) FROM turns WHERE id = ?", id):
         tx.run(_ADVANCE, digest(name), place)
 
 
-def _place(tx: Tx, most: int) -> None:
+def lacks_places(tx: Tx) -> bool:
+    return bool(tx.run("SELECT 1 FROM turns WHERE place IS NULL LIMIT 1"))
+
+
+def keep_places(tx: Tx) -> None:
+    """Write down the places of a store that had one writer, and is now to be shared."""
+    tx.run("UPDATE turns SET place = id WHERE place IS NULL")
+    sql = "SELECT max(place) FROM (SELECT place FROM turns UNION ALL SELECT place FROM feeds) AS p"
+    if last := tx.value(sql):
+        tx.run(_ADVANCE, _LAST_PLACE, last)
+
+
+def give_places(tx: Tx, most: int) -> None:
     unplaced = "SELECT id FROM turns WHERE place IS NULL ORDER BY id LIMIT ?"
     if not (most and tx.run(unplaced, 1)):
         return

@@ -1,15 +1,18 @@
 """The queue: messages, deliveries and timers, from their acceptance until they enter history."""
 
 import datetime
+import math
+from collections.abc import Mapping
 from typing import Literal
 
 import attrs
 
 from wryme_actors.errors import Refused
+from wryme_actors.history import attachments
 from wryme_actors.history.entries import Delivery, Entry, Message
 from wryme_actors.history.events import Notice
 from wryme_actors.history.text import mint_id
-from wryme_actors.store import codec, usage
+from wryme_actors.store import blobs, codec, usage
 from wryme_actors.store.database import Tx
 from wryme_actors.store.row import SELECT, Row, digest
 from wryme_actors.store.signals import Changed, Due, TurnCancelled
@@ -32,8 +35,15 @@ class Pending:
     cron: str | None
 
 
-def say(tx: Tx, row: Row, message: Message, key: str | None, busy: Busy) -> int:
-    """Accept a message, and return the number of the turn that will answer it."""
+def say(
+    tx: Tx,
+    row: Row,
+    message: Message,
+    key: str | None,
+    busy: Busy,
+    urls: Mapping[str, str] | None = None,
+) -> int:
+    """Accept a message with its attachments' `urls`. Returns the turn that will answer it."""
     if (first := repeated(tx, row, "say", key)) is not None:
         return first
     check_room(tx, row, wakes=True)
@@ -45,6 +55,7 @@ def say(tx: Tx, row: Row, message: Message, key: str | None, busy: Busy) -> int:
         turn = row.turns
     elif turn <= row.cancelled:  # that turn has not begun, and is already cancelled
         turn = row.next_turn = row.cancelled + 1
+    blobs.keep(tx, row.id, message, urls or {})
     _insert(tx, row, message, turn=turn)
     remember(tx, row, "say", key, turn)
     if busy == "interrupt" and row.running:
@@ -57,6 +68,8 @@ def deliver(
 ) -> int:
     if (first := repeated(tx, row, "deliver", key)) is not None:
         return first
+    if when.cron and len(when.cron) > (most := tx.limits.cron_chars):
+        raise Refused(f"a cron schedule has at most {most} characters (Limits.cron_chars)")
     check_room(tx, row, wakes=wake and when.first(tx.now) <= tx.now)
     item = _insert(tx, row, delivery, wake=wake, when=when)
     remember(tx, row, "deliver", key, item)
@@ -88,11 +101,13 @@ def idle(tx: Tx, row: Row) -> bool:
 
 def cancel(tx: Tx, row: Row) -> int | None:
     """Tell the running turn to stop, or the one about to begin, and return its number."""
-    turn = row.turns if row.running else row.turns + 1
+    turn = row.next_to_run
     if not (row.running or holds_message(tx, row, turn)):
         return None
     row.cancelled = turn
     tx.signals.append(TurnCancelled(row.id, turn))
+    if row.due is not None:  # No node runs it yet, so perhaps no actor is there to hear the above.
+        tx.signals.append(_due(row, 0))
     return turn
 
 
@@ -101,7 +116,15 @@ def holds_message(tx: Tx, row: Row, turn: int, since: int = 0) -> bool:
     return bool(row.backlog and tx.value(sql, row.id, since, turn))
 
 
-def take(tx: Tx, row: Row, room: float, *, deliveries: bool, first: bool = False) -> list[Entry]:
+def take(
+    tx: Tx,
+    row: Row,
+    room: float = math.inf,
+    text_room: float = math.inf,
+    *,
+    deliveries: bool,
+    first: bool = False,
+) -> list[Entry]:
     """Remove what is ready for the running turn. The caller must append it, in this transaction.
 
     A turn's `first` input sets how far it is from outside input. Later input can only add to
@@ -110,14 +133,15 @@ def take(tx: Tx, row: Row, room: float, *, deliveries: bool, first: bool = False
     if not row.backlog:
         return []
     ready = tx.run(
-        "SELECT id, size, wake, hops, cron, zone FROM items WHERE win = ? AND due <= ?"
+        "SELECT id, size, attached, wake, hops, cron, zone FROM items WHERE win = ? AND due <= ?"
         f" AND (turn <= ?{' OR turn IS NULL' if deliveries else ''}) ORDER BY due, id",
         *(row.id, tx.now, row.turns),
     )
     taken: list[Entry] = []
     chains = []
-    for item, size, wake, hops, cron, zone in ready:
-        if (room := room - size) < 0 and taken:
+    for item, size, attached, wake, hops, cron, zone in ready:
+        room, text_room = room - size - attached, text_room - size
+        if min(room, text_room) < 0 and taken:
             break
         if cron is None:
             body = tx.value("DELETE FROM items WHERE id = ? RETURNING body", item)
@@ -128,7 +152,7 @@ def take(tx: Tx, row: Row, room: float, *, deliveries: bool, first: bool = False
         entry = codec.decode(body)
         if isinstance(entry, Delivery):
             entry = attrs.evolve(entry, id=mint_id())
-            row.owed = max(row.owed, wake)
+            row.wake_attempts = max(row.wake_attempts, wake)
         taken.append(entry)
         chains += [hops] if wake else []
     if chains:
@@ -136,15 +160,22 @@ def take(tx: Tx, row: Row, room: float, *, deliveries: bool, first: bool = False
     return taken
 
 
-def pending(tx: Tx, row: Row) -> list[Pending]:
-    sql = "SELECT id, body, wake, due, cron FROM items WHERE win = ? ORDER BY due, id"
+def pending(
+    tx: Tx, row: Row, after: tuple[float, int] | None, most: int
+) -> list[tuple[tuple[float, int], Pending]]:
+    """A page of what waits, in the order in which it will enter history."""
+    sql = (
+        "SELECT id, body, wake, due, cron FROM items WHERE win = ? AND (due, id) > (?, ?)"
+        " ORDER BY due, id LIMIT ?"
+    )
     found = []
-    for item, body, wake, due, cron in tx.run(sql, row.id):
+    for item, body, wake, due, cron in tx.run(sql, row.id, *(after or (-1.0, 0)), most):
         entry = codec.decode(body)
         assert isinstance(entry, Message | Delivery)
         source, sender = getattr(entry, "source", "message"), getattr(entry, "sender", None)
         time = datetime.datetime.fromtimestamp(due, datetime.UTC) if due else None
-        found.append(Pending(item, source, sender, entry.text, bool(wake), time, cron))
+        waiting = Pending(item, source, sender, entry.text, bool(wake), time, cron)
+        found.append(((due, item), waiting))
     return found
 
 
@@ -170,13 +201,19 @@ def reschedule(tx: Tx, row: Row) -> None:
         _wake_at(tx, row, min(known))
 
 
-def scan(tx: Tx) -> tuple[list[Due], float | None]:
-    """The windows that are due, and the seconds until the next one is."""
-    tx.save()
-    rows = [Row(*found) for found in tx.run(f"{SELECT} WHERE due <= ? ORDER BY due", tx.now)]
-    later = tx.value("SELECT min(due) FROM windows WHERE due > ?", tx.now)
-    due = [Due(row.id, row.name, row.station, 0, row.home) for row in rows]
-    return due, later and later - tx.now
+def due_windows(
+    tx: Tx, after: tuple[float, int] | None, most: int
+) -> list[tuple[tuple[float, int], Due]]:
+    """A page of the windows that are due, the longest overdue first. The next to be due is last."""
+    sql = f"{SELECT} WHERE (due, id) > (?, ?) ORDER BY due, id LIMIT ?"
+    found = []
+    for values in tx.run(sql, *(after or (-1.0, 0)), most):
+        row = Row(*values)
+        assert row.due is not None
+        found.append(((row.due, row.id), _due(row, max(0, row.due - tx.now))))
+        if row.due > tx.now:
+            break
+    return found
 
 
 def _next_firing(tx: Tx, row: Row, when: When) -> float:
@@ -192,7 +229,12 @@ def _next_firing(tx: Tx, row: Row, when: When) -> float:
 def _wake_at(tx: Tx, row: Row, time: float) -> None:
     if row.owner is None and row.broken is None and (row.due is None or time < row.due):
         row.due = time
-        tx.signals.append(Due(row.id, row.name, row.station, max(0, time - tx.now), row.home))
+        tx.signals.append(_due(row, max(0, time - tx.now)))
+
+
+def _due(row: Row, delay: float) -> Due:
+    cancelled = row.cancelled if row.cancelled >= row.next_to_run else None
+    return Due(row.id, row.name, row.station, delay, row.home, cancelled)
 
 
 def _insert(
@@ -205,11 +247,11 @@ def _insert(
     hops: int = 0,
     when: When = NOW,
 ) -> int:
-    due, size = when.first(tx.now), len(entry.text.encode())
+    due, sizes = when.first(tx.now), (len(entry.text.encode()), attachments.size(entry))
     item: int = tx.value(
-        "INSERT INTO items (win, turn, due, wake, hops, cron, zone, size, body)"
-        " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
-        *(row.id, turn, due, int(wake), hops, when.cron, when.zone, size, codec.encode(entry)),
+        "INSERT INTO items (win, turn, due, wake, hops, cron, zone, size, attached, body)"
+        " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
+        *(row.id, turn, due, int(wake), hops, when.cron, when.zone, *sizes, codec.encode(entry)),
     )
     row.backlog += 1
     if wake:

@@ -88,7 +88,14 @@ def get(tx: Tx, row: Row, topic: str) -> Page | None:
     return _page(*found[0]) if found else None
 
 
-def listing(tx: Tx, row: Row, most: int = 2**62) -> list[Page]:
+def newest_made(tx: Tx, row: Row, before: int | None, most: int) -> list[tuple[int, Page]]:
+    """Some of the circle's pages with their ids, for reading all of them a few at a time."""
+    sql = "SELECT id, topic, lists, inked FROM pages WHERE circle = ? AND id < ? ORDER BY id DESC"
+    found = tx.run(f"{sql} LIMIT ?", row.circle, before or 2**62, most)
+    return [(id, _page(*rest)) for id, *rest in found]
+
+
+def listing(tx: Tx, row: Row, most: int) -> list[Page]:
     sql = f"{_SELECT} WHERE circle = ? ORDER BY inked DESC, id DESC LIMIT ?"
     return [_page(*found) for found in tx.run(sql, row.circle, most)]
 

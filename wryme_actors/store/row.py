@@ -30,7 +30,8 @@ class Row:
 
     due: float | None  # when some node must next run the window; 0 is now
     retry_at: float | None
-    owed: int  # tries so far at answering a delivery that woke the window
+    # Tries so far at answering a delivery that woke the window.
+    wake_attempts: int = attrs.field(metadata={"column": "owed"})
     next_turn: int  # the earliest turn that a new message may join
     backlog: int  # items in the queue
 
@@ -51,12 +52,17 @@ class Row:
         return json.loads(self.station_json)  # type: ignore[no-any-return]
 
     @property
+    def next_to_run(self) -> int:
+        """The number of the running turn, or else of the next one."""
+        return self.turns if self.running else self.turns + 1
+
+    @property
     def tools(self) -> tuple[str, ...] | None:
         names: Any = json.loads(self.tools_json)
         return None if names is None else tuple(names)
 
 
-COLUMNS = tuple(field.name for field in attrs.fields(Row))
+COLUMNS = tuple(field.metadata.get("column", field.name) for field in attrs.fields(Row))
 SELECT = f"SELECT {', '.join(COLUMNS)} FROM windows"
 
 

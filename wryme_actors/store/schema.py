@@ -1,5 +1,6 @@
 """The tables of both databases. Migrations are only appended: a store's version counts them."""
 
+import re
 from collections.abc import Iterator, Mapping
 
 from wryme_actors.errors import StoreError
@@ -94,8 +95,21 @@ MIGRATIONS = {
         CREATE INDEX open_pages_page ON open_pages (page);
         {search}
     """,
+    "attachments apart": """
+        CREATE TABLE blobs (reference TEXT PRIMARY KEY, url TEXT NOT NULL);
+        CREATE TABLE blob_uses (
+            win BIGINT NOT NULL, reference TEXT NOT NULL, uses {count}, PRIMARY KEY (win, reference)
+        ) {compact};
+        CREATE INDEX blob_uses_reference ON blob_uses (reference);
+
+        ALTER TABLE items ADD COLUMN attached {count};
+        CREATE INDEX pages_order ON pages (circle, id);
+        DROP INDEX windows_due;
+        CREATE INDEX windows_due ON windows (due, id) WHERE due IS NOT NULL
+    """,
 }
 VERSION = len(MIGRATIONS)
+_ADD_COLUMN = r"ALTER TABLE (\w+) ADD COLUMN (\w+) ([A-Z ]+?)(?: NOT NULL DEFAULT (.+))?"
 
 
 def statements(where: str, version: int, spellings: Mapping[str, str]) -> Iterator[str]:
@@ -104,6 +118,20 @@ def statements(where: str, version: int, spellings: Mapping[str, str]) -> Iterat
     for migration in list(MIGRATIONS.values())[version:]:
         sql = migration.format(count="BIGINT NOT NULL DEFAULT 0", **spellings)
         yield from filter(str.strip, sql.split(";"))
+
+
+def stand_ins(version: int, spellings: Mapping[str, str]) -> Iterator[str]:
+    """Temporary tables and views through which an older store reads as ours, unchanged."""
+    added: dict[str, list[str]] = {}
+    for statement in map(str.strip, statements("", version, spellings)):
+        if statement.startswith("CREATE TABLE"):
+            yield statement.replace("CREATE", "CREATE TEMP", 1)
+        elif column := re.fullmatch(_ADD_COLUMN, statement):
+            table, name, kind, default = column.groups()
+            added.setdefault(table, []).append(f"CAST({default or 'NULL'} AS {kind}) AS {name}")
+    for table, columns in added.items():
+        source = spellings["schema"] + table
+        yield f"CREATE TEMP VIEW {table} AS SELECT *, {', '.join(columns)} FROM {source}"
 
 
 def check(where: str, version: int) -> None:

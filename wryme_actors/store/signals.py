@@ -22,6 +22,7 @@ class Due:
     station: str | None
     delay: float
     home: str | None = None
+    cancelled: int | None = None  # This is the turn that is due, if it was told to stop.
 
 
 @attrs.frozen

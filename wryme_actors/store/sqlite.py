@@ -4,14 +4,15 @@ import contextlib
 import fcntl
 import os
 import sqlite3
+import threading
 import time
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from wryme_actors.errors import StoreError
-from wryme_actors.store import schema
-from wryme_actors.store.database import Damaged, Database
+from wryme_actors.store import migrating, schema
+from wryme_actors.store.database import Damaged, Database, Unreachable
 from wryme_actors.store.signals import Signal
 
 _APPLICATION = int.from_bytes(b"wrym")
@@ -19,13 +20,14 @@ _SPELLINGS = {
     "serial": "INTEGER PRIMARY KEY AUTOINCREMENT",
     "real": "REAL",
     "compact": "WITHOUT ROWID",
+    "schema": "main.",
     # Words are split and folded before they get here, so the plainest tokenizer is right.
     "search": "CREATE VIRTUAL TABLE search USING fts5(words, tokenize=ascii, detail=none)",
 }
+_LOCK_WAIT = 2.5  # seconds
 _FULL = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
 _PASSING = (
     *_FULL,
-    sqlite3.SQLITE_BUSY,
     sqlite3.SQLITE_CANTOPEN,
     sqlite3.SQLITE_NOMEM,
     sqlite3.SQLITE_READONLY,
@@ -44,7 +46,10 @@ class SQLite(Database):
     def __init__(self, store: str | os.PathLike[str], *, read_only: bool = False) -> None:
         self._path = None if store == ":memory:" else located(store)
         self.identity = str(self._path or store)
-        self._begin = "BEGIN" if read_only else "BEGIN IMMEDIATE"
+        self.in_use = threading.Lock()
+        self._read_only = read_only
+        self._older_version: int | None = None
+        self._locked_out = False
         try:
             with contextlib.ExitStack() as stack:
                 self._open(stack, read_only)
@@ -55,28 +60,42 @@ class SQLite(Database):
     def _open(self, stack: contextlib.ExitStack, read_only: bool) -> None:
         if self._path:
             version = self._version(self._path)
-            if read_only and version < schema.VERSION:
+            if read_only and not version:
                 raise StoreError(f"{self._path} holds no current store; a supervisor makes one")
             if not read_only:
                 self._lock(self._path, stack)
                 self._path.touch(0o600)
         self._connection = stack.enter_context(self._connect("ro" if read_only else "rw"))
         if read_only:
-            return
+            return self._read_as_ours()
         for pragma in ("journal_mode = WAL", "synchronous = FULL", "fullfsync = ON"):
             self.execute(f"PRAGMA {pragma}")
         version = self.execute("PRAGMA user_version")[0][0]
         if version != schema.VERSION:
             with self.transaction([]):
-                for statement in schema.statements(self.identity, version, _SPELLINGS):
-                    self.execute(statement)
+                migrating.migrate(self, version, _SPELLINGS)
                 self.execute(f"PRAGMA application_id = {_APPLICATION}")
                 self.execute(f"PRAGMA user_version = {schema.VERSION}")
+
+        return None
+
+    def _read_as_ours(self) -> None:
+        """A reader may not migrate an older store, which an older supervisor may be using."""
+        if (version := self.execute("PRAGMA user_version")[0][0]) < schema.VERSION:
+            self._older_version = version
+            for statement in schema.stand_ins(version, _SPELLINGS):
+                self.execute(statement)
+        self.execute("PRAGMA query_only = ON")
+
+    def for_reading(self) -> Database:
+        return SQLite(self._path, read_only=True) if self._path and not self._read_only else self
 
     def _connect(self, mode: str) -> contextlib.closing[sqlite3.Connection]:
         uri = f"{self._path.as_uri()}?mode={mode}" if self._path else ":memory:"
         return contextlib.closing(
-            sqlite3.connect(uri, uri=True, isolation_level=None, check_same_thread=False)
+            sqlite3.connect(
+                uri, _LOCK_WAIT, uri=True, isolation_level=None, check_same_thread=False
+            )
         )
 
     def _version(self, path: Path) -> int:
@@ -113,16 +132,34 @@ class SQLite(Database):
     def transaction(self, signals: list[Signal]) -> Iterator[float]:
         try:
             with self._connection:
-                self.execute(self._begin)
+                self._begin()
                 yield time.time()
         except sqlite3.DatabaseError as error:
             code = getattr(error, "sqlite_errorcode", 0) & 0xFF
             if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
                 raise Damaged(f"{self.identity} is damaged ({error}); restore a backup") from None
+            if code == sqlite3.SQLITE_BUSY:
+                self._wait_for_locks(False)
+                raise Unreachable(f"another program has locked {self.identity}") from None
             if code not in _PASSING:
                 raise
             hint = ". Is the disk full?" if code in _FULL else ""
             raise StoreError(f"cannot write to {self.identity}: {error}{hint}") from None
+
+    def _begin(self) -> None:
+        self.execute("BEGIN" if self._read_only else "BEGIN IMMEDIATE")
+        if self._locked_out:
+            self._wait_for_locks(True)
+        if self._older_version and self.execute("PRAGMA user_version") != [(self._older_version,)]:
+            raise StoreError(
+                f"{self.identity} has been migrated since it was opened; open it again"
+            )
+
+    def _wait_for_locks(self, patiently: bool) -> None:
+        """Once a lock has outlasted one wait, later writes are refused quickly until it is gone."""
+        self._locked_out = not patiently
+        seconds = _LOCK_WAIT if patiently else _LOCK_WAIT / 50
+        self.execute(f"PRAGMA busy_timeout = {seconds * 1000:.0f}")
 
     def index(self, span: int, tokens: Collection[str]) -> None:
         self.execute("INSERT INTO search (rowid, words) VALUES (?, ?)", (span, " ".join(tokens)))

@@ -1,19 +1,19 @@
 """A turn's life in the store: begin, brief, record, end.
 
 A node owns a window from `begin` to `end`, and every write in between is fenced. What a window
-holds in memory is only a cache, which `begin` brings up to date.
+holds in memory is only a cache, which it brings up to date after `begin`.
 """
 
-import math
 from collections.abc import Callable, Sequence
 
 import attrs
 
 from wryme_actors.book.pages import PROD, Page, wants_prod
 from wryme_actors.errors import WindowBroken
-from wryme_actors.history.entries import Call, Delivery, Entry, Usage
-from wryme_actors.history.events import Notice, Reply, Status, TurnEnded, TurnStarted
+from wryme_actors.history.entries import Call, Delivery, Entry
+from wryme_actors.history.events import Notice, TurnEnded, TurnStarted
 from wryme_actors.history.text import mint_id
+from wryme_actors.replies import Reply, Status, Usage
 from wryme_actors.store import approvals, entries, feed, items, pages, usage
 from wryme_actors.store.database import Tx
 from wryme_actors.store.row import Row
@@ -21,10 +21,11 @@ from wryme_actors.store.signals import Changed
 
 
 @attrs.frozen
-class Terms:
-    """What a window's station and tools mean for its intake."""
+class Intake:
+    """What a window's station and tools mean for the input that it takes in."""
 
-    room: float  # bytes of input between two steps
+    room: float  # bytes of input between two steps, attachments included
+    text_room: float  # bytes of text among those, which the model's context must hold
     prod: str | None  # the station's setting, if the window has the book
 
 
@@ -41,8 +42,7 @@ class Briefing:
 @attrs.frozen
 class Begun:
     row: Row
-    position: int
-    bodies: list[str]  # the history from `position`, up to the briefing's entries
+    earlier: int  # the length of the history before the briefing's entries
     briefing: Briefing | None  # none for a resumed turn, which may owe results first
 
 
@@ -55,36 +55,34 @@ class Ending:
     answered: bool = False  # the model had its say, so it can be asked for more
 
 
-def begin(tx: Tx, row: Row, known: int, terms: Callable[[Row], Terms]) -> Begun | None:
-    """Start or resume a turn, if one is due. The caller has the entries before `known`."""
+def begin(tx: Tx, row: Row, intake: Callable[[Row], Intake]) -> Begun | None:
+    """Start or resume a turn, if one is due."""
     if row.owner != tx.node and (row.due is None or row.due > tx.now or not tx.may_claim(row)):
         return None
-    position = max(known, row.start)
-    bodies = entries.bodies(tx, row.id, position, row.length)
-    resumed = bool(row.running)
+    earlier, resumed = row.length, bool(row.running)
     if not resumed:
         row.turns, row.running, row.resumes = row.turns + 1, 1, 0
     row.owner, row.due, row.retry_at = tx.node, None, None
     tx.announce(row, TurnStarted(row.name, row.turns, resumed))
-    briefing = None if resumed else brief(tx, row, terms(row), first=True)
-    return Begun(attrs.evolve(row), position, bodies, briefing)
+    briefing = None if resumed else brief(tx, row, intake(row), first=True)
+    return Begun(attrs.evolve(row), earlier, briefing)
 
 
-def brief(tx: Tx, row: Row, terms: Terms, *, first: bool = False) -> Briefing:
-    """Move what waits from the queue into history, which is promise 2."""
+def brief(tx: Tx, row: Row, intake: Intake, *, first: bool = False) -> Briefing:
+    """Move what waits from the queue into history. One transaction does both, or neither."""
     tx.fence(row)
     alive = row.cancelled < row.turns  # or a delivery would enter a turn that answers nothing
-    ready = items.take(tx, row, terms.room, deliveries=alive, first=first)
+    ready = items.take(tx, row, intake.room, intake.text_room, deliveries=alive, first=first)
     taken = entries.append(tx, row, ready)
-    prod = bool(terms.prod) and wants_prod(row.unfiled_rows, row.unfiled_bytes, row.quiet_rows)
-    if prod and terms.prod == "delivery":
+    prod = bool(intake.prod) and wants_prod(row.unfiled_rows, row.unfiled_bytes, row.quiet_rows)
+    if prod and intake.prod == "delivery":
         taken += entries.append(tx, row, [Delivery(PROD, "book", id=mint_id())])
         prod, row.quiet_rows = False, 0
     row.waiting = usage.exhausted(tx, row)
     if row.waiting:
         tx.announce(row, Notice(row.name, row.turns, f"the window waits: {row.waiting}"))
     parked_for = usage.DAY - tx.now % usage.DAY if row.waiting else 0
-    return Briefing(taken, pages.opened(tx, row) if terms.prod else [], prod, parked_for)
+    return Briefing(taken, pages.opened(tx, row) if intake.prod else [], prod, parked_for)
 
 
 def record(
@@ -116,15 +114,17 @@ def end(
     usage.count(tx, row, wasted)
     if ending.answered and items.holds_message(tx, row, row.turns):
         return stored, False
-    stored += entries.append(tx, row, items.take(tx, row, math.inf, deliveries=False))
+    stored += entries.append(tx, row, items.take(tx, row, deliveries=False))
     approvals.clear(tx, row)
     limits = tx.limits
-    if ending.passing and 0 < row.owed <= limits.wake_retries:
-        delay = min(limits.wake_backoff * 2 ** min(row.owed - 1, 64), limits.longest_wake_backoff)
-        row.retry_at, row.owed = tx.now + delay, row.owed + 1
+    if ending.passing and 0 < row.wake_attempts <= limits.wake_retries:
+        delay = min(
+            limits.wake_backoff * 2 ** min(row.wake_attempts - 1, 64), limits.longest_wake_backoff
+        )
+        row.retry_at, row.wake_attempts = tx.now + delay, row.wake_attempts + 1
         tx.announce(row, Notice(row.name, row.turns, f"the turn is tried again in {delay:g} s"))
     else:
-        row.owed = 0
+        row.wake_attempts = 0
     row.running, row.owner, row.waiting = 0, None, None
     reply = feed.add(tx, row, ending.status, ending.text, ending.error, spent)
     tx.announce(row, TurnEnded(row.name, row.turns, reply))

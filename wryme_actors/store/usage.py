@@ -5,7 +5,7 @@ import json
 
 import attrs
 
-from wryme_actors.history.entries import Usage
+from wryme_actors.replies import Usage
 from wryme_actors.store.database import Tx
 from wryme_actors.store.row import Row, digest
 
@@ -52,17 +52,21 @@ def exhausted(tx: Tx, row: Row) -> str | None:
     return None
 
 
-def daily(tx: Tx, window: str | None, day: datetime.date | None) -> list[DailyUsage]:
+def daily(
+    tx: Tx, window: str | None, day: datetime.date | None, after: tuple[int, str] | None, most: int
+) -> list[tuple[tuple[int, str], DailyUsage]]:
+    """A page of the days' usage, by window and then by day."""
     wanted = {"digest": None if window is None else digest(window), "day": day and day.isoformat()}
     given = {column: value for column, value in wanted.items() if value}
     rows = tx.run(
-        f"SELECT name_json, day, {', '.join(TOKENS)} FROM usage JOIN windows ON id = win"
-        f"{''.join(f' AND {column} = ?' for column in given)} ORDER BY day, win",
-        *given.values(),
+        f"SELECT win, name_json, day, {', '.join(TOKENS)} FROM usage JOIN windows ON id = win"
+        f"{''.join(f' AND {column} = ?' for column in given)}"
+        " WHERE (win, day) > (?, ?) ORDER BY win, day LIMIT ?",
+        *(*given.values(), *(after or (0, "")), most),
     )
     return [
-        DailyUsage(json.loads(name), datetime.date.fromisoformat(date), Usage(*tokens))
-        for name, date, *tokens in rows
+        ((win, date), DailyUsage(json.loads(name), datetime.date.fromisoformat(date), Usage(*rest)))
+        for win, name, date, *rest in rows
     ]
 
 

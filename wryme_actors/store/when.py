@@ -55,11 +55,12 @@ class When:
     def _by_cron(self, cron: str, now: float) -> float:
         from cronsim import CronSim, CronSimError
 
+        zone = self.tzinfo()
         try:
-            times = CronSim(cron, datetime.datetime.fromtimestamp(now, self.tzinfo()))
+            times = CronSim(cron, datetime.datetime.fromtimestamp(now, zone))
             # In the hour that a change of clocks repeats, the next wall time may be in the past.
             return next(due for time in times if (due := time.timestamp()) > now)
-        except (CronSimError, StopIteration) as error:
+        except (CronSimError, StopIteration, ValueError) as error:
             cause = str(error) or "it never fires"
             raise Refused(f"{cron!r} is not a cron schedule like '0 9 * * MON': {cause}") from None
 

@@ -8,7 +8,7 @@ import attrs
 from wryme_actors.errors import Refused
 from wryme_actors.history.entries import Delivery
 from wryme_actors.history.text import storable
-from wryme_actors.store import items, pages
+from wryme_actors.store import blobs, items, pages
 from wryme_actors.store.database import Lost, Tx
 from wryme_actors.store.row import SELECT, Row, digest
 from wryme_actors.store.signals import Deleted
@@ -78,14 +78,16 @@ def info(tx: Tx, row: Row) -> WindowInfo:
     )
 
 
-def listing(tx: Tx, start: int, limit: int) -> list[WindowInfo]:
-    tx.save()
-    found = tx.run(f"{SELECT} ORDER BY id LIMIT ? OFFSET ?", limit, start)
-    return [info(tx, Row(*values)) for values in found]
+def listing(tx: Tx, skip: int, after: int | None, most: int) -> list[tuple[int, WindowInfo]]:
+    """A page of the windows, oldest first. The first page begins after `skip` of them."""
+    sql = f"{SELECT} WHERE id > ? ORDER BY id LIMIT ? OFFSET ?"
+    found = tx.run(sql, after or 0, most, 0 if after else skip)
+    return [(values[0], info(tx, Row(*values))) for values in found]
 
 
 def delete(tx: Tx, row: Row) -> None:
     pages.forget_window(tx, row, _alone(row))
+    blobs.forget_window(tx, row.id)
     for table in _OWNED:
         tx.run(f"DELETE FROM {table} WHERE win = ?", row.id)
     tx.run("DELETE FROM windows WHERE id = ?", row.id)
@@ -94,7 +96,6 @@ def delete(tx: Tx, row: Row) -> None:
 
 
 def neighbours(tx: Tx, row: Row, most: int) -> list[str]:
-    tx.save()
     sql = "SELECT name_json FROM windows WHERE circle = ? AND id != ? ORDER BY id LIMIT ?"
     return [json.loads(name) for (name,) in tx.run(sql, row.circle, row.id, most)]
 

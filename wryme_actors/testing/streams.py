@@ -6,7 +6,7 @@ import secrets
 import time
 from typing import Any, ClassVar
 
-from wryme_actors.history.entries import Usage
+from wryme_actors.replies import Usage
 from wryme_actors.testing.actions import Call, Fail, Finish, Say, Think
 from wryme_actors.wire.loose import Json
 

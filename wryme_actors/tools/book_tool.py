@@ -49,25 +49,33 @@ async def _book(
     """
     match action:
         case "find":
-            return await context._on(_find, query or topic)
+            await context._commit(_consult, None)
+            return await context._read(_find, query or topic)
         case "open" | "read":
-            return await context._on(_read, topic, action == "open")
+            text = await context._read(_read, topic)
+            await context._commit(_consult, topic if action == "open" else None)
+            return text
         case "dismiss":
-            was_open = await context._on(pages.dismiss, topic)
+            was_open = await context._commit(pages.dismiss, topic)
             return f"{topic!r} is put away." if was_open else f"{topic!r} was not open."
         case "deem":
             given = {"tags": tags, "people": people, "facts": facts, "plans": plans, "open": open}
             changes = {name: lines for name, lines in given.items() if lines is not None}
             filed, more = 0, True
             while more:
-                rows, more = await context._on(pages.deem, topic, changes)
+                rows, more = await context._commit(pages.deem, topic, changes)
                 filed += rows
             return f"Filed {filed} rows under {topic!r}."
 
 
-def _find(tx: Tx, row: Row, query: str) -> str:
+def _consult(tx: Tx, row: Row, keep_open: str | None) -> None:
+    """A model that has just used its book need not be reminded of it."""
+    if keep_open is not None and (page := pages.get(tx, row, keep_open)):
+        pages.open_page(tx, row, page)
     row.quiet_rows = 0
 
+
+def _find(tx: Tx, row: Row, query: str) -> str:
     def line(page: Page) -> str:
         excerpt = contents(page) or pages.thread(tx, row, page.topic, 2 * _EXCERPT)
         return f"{page.topic} ({age(page, tx.now)}): {' '.join(clip(excerpt, _EXCERPT).split())}"
@@ -75,14 +83,11 @@ def _find(tx: Tx, row: Row, query: str) -> str:
     return "\n".join(map(line, pages.find(tx, row, query, _FOUND))) or "No page matches."
 
 
-def _read(tx: Tx, row: Row, topic: str, keep_open: bool) -> str:
+def _read(tx: Tx, row: Row, topic: str) -> str:
     if (page := pages.get(tx, row, topic)) is None:
         raise ToolError(
             f"There is no page {topic!r}. Use find to look for one, or deem to make it."
         )
-    if keep_open:
-        pages.open_page(tx, row, page)
-    row.quiet_rows = 0
     thread = pages.thread(tx, row, topic, tx.limits.thread_chars)
     head = f"{page.topic}, inked {age(page, tx.now)}"
     return "\n".join(filter(None, [head, contents(page), thread and f"Thread:\n{thread}"]))

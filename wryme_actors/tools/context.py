@@ -8,6 +8,7 @@ import attrs
 from wryme_actors.config.limits import Limits
 from wryme_actors.config.roster import Roster
 from wryme_actors.store.database import Tx
+from wryme_actors.store.reader import Reader
 from wryme_actors.store.row import Row
 from wryme_actors.tools.threads import ToolThreads
 
@@ -25,12 +26,12 @@ class Work:
     output: Callable[[], str] = str  # so far
 
 
-class Store(Protocol):
-    async def call(
+class Writing(Protocol):
+    async def commit(
         self, run: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs
     ) -> T: ...
 
-    async def on(
+    async def commit_on(
         self,
         win: int,
         run: Callable[Concatenate[Tx, Row, P], T],
@@ -56,7 +57,8 @@ class Host:
 
     limits: Limits
     roster: Roster
-    store: Store
+    writer: Writing
+    reader: Reader
     jobs: Background
     threads: ToolThreads = attrs.Factory(lambda host: ToolThreads(host.limits), takes_self=True)
 
@@ -71,7 +73,7 @@ class ToolContext:
     _win: int = attrs.field(repr=False)
     _host: Host = attrs.field(repr=False)
 
-    async def _on(
+    async def _commit(
         self, run: Callable[Concatenate[Tx, Row, P], T], /, *args: P.args, **kwargs: P.kwargs
     ) -> T:
         """Run an operation on the calling window, if this node still runs it."""
@@ -80,4 +82,9 @@ class ToolContext:
             tx.fence(row)
             return run(tx, row, *args, **kwargs)
 
-        return await self._host.store.on(self._win, fenced)
+        return await self._host.writer.commit_on(self._win, fenced)
+
+    async def _read(
+        self, look: Callable[Concatenate[Tx, Row, P], T], /, *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        return await self._host.reader.read_on(self._win, look, *args, **kwargs)

@@ -18,7 +18,7 @@ async def job(
     Args:
         id: The job to peek at or stop.
     """
-    running = await context._on(jobs.running)
+    running = await context._read(jobs.running)
     if action == "list":
         lines = (f"{job.id}, for {job.seconds:.0f} s: {job.what}" for job in running)
         return "\n".join(lines) or "No jobs are running."
@@ -28,7 +28,7 @@ async def job(
             f"No job {id!r} is running. If it has ended, its result goes to your inbox."
         )
     if action == "stop":
-        await context._on(jobs.stop, id)
+        await context._commit(jobs.stop, id)
         return f"Job {id} is being stopped. Its result will come to your inbox."
     output = context._host.jobs.output(context._win, id)
     return f"Job {id} is running. " + (f"So far:\n{output}" if output else "No output can be seen.")

@@ -14,7 +14,7 @@ def notes() -> tuple[Tool, ...]:
 
 async def list_windows(context: ToolContext) -> list[str] | str:
     """List the other windows that you can send notes to."""
-    names = await context._on(windows.neighbours, context._host.limits.result_chars // 4)
+    names = await context._read(windows.neighbours, context._host.limits.result_chars // 4)
     return [*map(storable, names)] or "There are no other windows in this circle."
 
 
@@ -25,11 +25,11 @@ async def send_note(context: ToolContext, to: str, text: str) -> str:
         to: The window's name.
         text: The note. The reader cannot see your conversation, so say all that it needs.
     """
-    store, most = context._host.store, context._host.limits.note_chars
+    host, most = context._host, context._host.limits.note_chars
     if not text.strip() or len(text) > most:
         raise ToolError(f"Not sent: a note has 1 to {most} characters, and this has {len(text)}.")
-    if (win := await store.call(windows.find, to)) is None:
+    if (win := await host.reader.read(windows.find, to)) is None:
         raise windows.no_neighbour(to)
-    if await store.on(win, windows.send_note, context._win, text):
+    if await host.writer.commit_on(win, windows.send_note, context._win, text):
         return "Sent. Any reply will come to your inbox."
     return "Stored, but it will not wake them: this exchange has gone on too long without a user."

@@ -52,14 +52,14 @@ def reminders(*, zone: str | None = None) -> tuple[Tool, ...]:
             if when.at is not None and when.at < now.timestamp():  # models guess today's date
                 raise ToolError(f"Not set. That time has passed: it is now {shown(now)}.")
             timer = Delivery(text, "timer", _SENDER)
-            id = await context._on(items.deliver, timer, None, True, when)
+            id = await context._commit(items.deliver, timer, None, True, when)
         mine = {
             item.id: item
-            for item in await context._on(items.pending)
+            for item in await context._host.reader.pending(context._win)
             if item.sender == _SENDER and item.source == "timer"
         }
         if action == "cancel":
-            if id not in mine or not await context._on(items.cancel_timer, id):
+            if id not in mine or not await context._commit(items.cancel_timer, id):
                 raise ToolError(f"There is no reminder {id}.")
             return f"Reminder {id} is cancelled."
         lines = [

@@ -1,1 +1,1 @@
-"""Both protocols, free of I/O: a transcript in and a request out; bytes in and an answer out."""
+"""The protocols, free of I/O: a transcript becomes a request, and events become an answer."""

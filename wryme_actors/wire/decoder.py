@@ -1,4 +1,4 @@
-"""What both protocols' decoders share: framing, limits, live text, and the finished answer."""
+"""What every protocol's decoder shares: errors in a stream, live text, and the finished answer."""
 
 import abc
 import re
@@ -6,17 +6,18 @@ from collections.abc import Container
 
 import attrs
 
-from wryme_actors.config.limits import Limits
-from wryme_actors.history.entries import Call, Hosted, Part, Usage
+from wryme_actors.history.entries import Call, Hosted, Part
 from wryme_actors.history.events import Brain, Heart, Text
 from wryme_actors.history.text import mint_id, storable, storable_json
+from wryme_actors.replies import Usage
 from wryme_actors.wire import faults, loose
 from wryme_actors.wire.faults import Fault
 from wryme_actors.wire.loose import Json
-from wryme_actors.wire.sse import Framer
 
 Channel = type[Text] | type[Brain] | type[Heart]
 Live = tuple[Channel, str] | Hosted
+
+WHOLE = "whole"  # This names the one event of a shop that answered without streaming.
 
 
 @attrs.frozen
@@ -38,9 +39,9 @@ class Expected:
 
 
 class Decoder(abc.ABC):
-    """Call `feed` and `take_live` as bytes come, then `finish`. They raise only `Fault`."""
+    """Call `decode` and `take_live` as events come, then `finish`. They raise only `Fault`."""
 
-    def __init__(self, limits: Limits, expected: Expected) -> None:
+    def __init__(self, expected: Expected) -> None:
         self.events = 0  # of progress, so not comments and pings
         self.ended = False  # the answer is whole, though its usage may still come
         self.closed = False  # nothing more will come
@@ -48,14 +49,11 @@ class Decoder(abc.ABC):
         self._expected = expected
         self._cut_short: str | None = None
         self._response_id = ""
-        self._framer = Framer(limits.event_bytes)
-        self._most = self._room = limits.response_bytes
-        self._unframed: bytearray | None = bytearray()  # the body, until it proves to be SSE
         self._live: list[tuple[Channel, list[str]] | Hosted] = []
         self._half_pair = ""
 
     @abc.abstractmethod
-    def _event(self, name: bytes, event: Json) -> None: ...
+    def _event(self, name: str, event: Json) -> None: ...
 
     @abc.abstractmethod
     def _parts(self) -> list[Part]:
@@ -64,18 +62,25 @@ class Decoder(abc.ABC):
     def _done(self) -> None:
         self.closed = True
 
-    def feed(self, chunk: bytes) -> None:
-        allowed = chunk[: self._room]
-        self._room -= len(allowed)
-        if self._unframed is not None:
-            self._unframed += allowed
-        for name, data in () if self.closed else self._framer.feed(allowed):
-            self._unframed = None
-            self._data(name, data.decode(errors="replace").strip())
-            if self.closed:
-                return
-        if len(allowed) < len(chunk) and not self.closed:
-            raise Fault(f"the response is over {self._most} bytes", "see Limits.response_bytes")
+    def decode(self, name: str, data: str) -> None:
+        if name == "error":
+            raise faults.from_body(None, data[:65_536])
+        if data == "[DONE]":
+            self._done()
+        elif data.startswith(("{", "[")):
+            try:
+                for event in loose.tables(loose.parse(data)):
+                    failed = event.get("error") or "error" in (
+                        event.get("object"),
+                        event.get("type"),
+                    )
+                    # Such as response.mcp_call.failed, which tells of one item only.
+                    if failed and loose.label(event.get("type")).count(".") < 2:
+                        raise faults.classify(None, event)
+                    self._event(name, event)
+            except (ValueError, RecursionError):
+                # Skipping it would pass off an answer with a hole in it as whole.
+                raise Fault("an event is not valid JSON", "try later", passing=True) from None
 
     def take_live(self) -> list[Live]:
         """What watchers have not been shown, with adjacent text merged."""
@@ -97,7 +102,6 @@ class Decoder(abc.ABC):
         return tuple(part for part in self._parts() if not isinstance(part, Call))
 
     def finish(self) -> Answer:
-        self._read_unframed()
         if not self.ended:
             raise Fault("the stream ended before the response did", "try later", passing=True)
         cap = self._expected.cap
@@ -121,69 +125,12 @@ class Decoder(abc.ABC):
         wire_id = sent.id if fresh and re.fullmatch(r"[!-~]{1,64}", sent.id) else None
         return Call(mint_id(), sent.name, arguments, whole, wire_id, sent.opaque)
 
-    def _read_unframed(self) -> None:
-        """A shop may answer 200 with an error page, or with the whole response at once."""
-        body = (self._unframed or b"").decode("utf-8-sig", errors="replace").strip()
-        if body.startswith(("{", "[")):
-            self._data(b"whole", body)
-        if not self.ended and not re.match(r"$|:|data|event|id:|retry:", body):
-            fault = faults.from_body(None, body[:65_536])
-            fault.advice = "this is not an event stream: check the shop's url and protocol"
-            raise fault
-
-    def _data(self, name: bytes, data: str) -> None:
-        if name == b"error":
-            raise faults.from_body(None, data[:65_536])
-        if data == "[DONE]":
-            self._done()
-        elif data.startswith(("{", "[")):
-            try:
-                for event in loose.tables(loose.parse(data)):
-                    failed = event.get("error") or "error" in (
-                        event.get("object"),
-                        event.get("type"),
-                    )
-                    # Such as response.mcp_call.failed, which tells of one item only.
-                    if failed and loose.label(event.get("type")).count(".") < 2:
-                        raise faults.classify(None, event)
-                    self._event(name, event)
-            except (ValueError, RecursionError):
-                # Skipping it would pass off an answer with a hole in it as whole.
-                raise Fault("an event is not valid JSON", "try later", passing=True) from None
-
     def _show(self, channel: Channel, text: str) -> None:
         last = self._live[-1] if self._live else None
         if isinstance(last, tuple) and last[0] is channel:
             last[1].append(text)
         else:
             self._live.append((channel, [text]))
-
-    def _count(self, usage: Json) -> None:
-        """Take usage under either protocol's names. A later blank erases nothing."""
-
-        def find(known: int, *paths: str) -> int:
-            for path in paths:
-                outer, _, key = path.rpartition(".")
-                found = (loose.table(usage.get(outer)) if outer else usage).get(key)
-                if number := loose.whole_number(found):
-                    return number
-            return known
-
-        self.usage = Usage(
-            find(self.usage.input_tokens, "input_tokens", "prompt_tokens"),
-            find(self.usage.output_tokens, "output_tokens", "completion_tokens"),
-            find(
-                self.usage.cached_tokens,
-                "input_tokens_details.cached_tokens",
-                "prompt_tokens_details.cached_tokens",
-                "prompt_cache_hit_tokens",
-            ),
-            find(
-                self.usage.reasoning_tokens,
-                "output_tokens_details.reasoning_tokens",
-                "completion_tokens_details.reasoning_tokens",
-            ),
-        )
 
 
 def known(fields: Json) -> Json:

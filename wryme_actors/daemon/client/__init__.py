@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import httpx
 import trio
 
-from wryme_actors import Stopped, api
+from wryme_actors import Limits, Refused, Stopped, api
 from wryme_actors.daemon import routes
 from wryme_actors.daemon.address import Files
 from wryme_actors.daemon.client.caller import Caller
@@ -39,7 +39,9 @@ async def connect(store: str | os.PathLike[str]) -> AsyncIterator[RemoteSupervis
         caller = Caller(files, http)
         with trio.move_on_after(_CONNECT_TIMEOUT) as connecting:
             stations = await caller.call(routes.service.stations)
-            limits = await caller.call(routes.service.limits)
+            limits = Limits()
+            with contextlib.suppress(Refused):  # A daemon of the first release has no such route.
+                limits = await caller.call(routes.service.limits)
         if connecting.cancelled_caught:
             raise Stopped(f"the daemon at {url} does not answer")
         yield RemoteSupervisor(caller, stations, limits)

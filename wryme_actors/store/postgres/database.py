@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from wryme_actors.errors import StoreError
-from wryme_actors.store import schema
+from wryme_actors.store import migrating, schema
 from wryme_actors.store.database import Damaged, Database, InDoubt
 from wryme_actors.store.postgres import outbox
 from wryme_actors.store.postgres.link import Link
@@ -62,7 +62,9 @@ _LONGEST_VECTOR = 1_000_000  # bytes
 class Postgres(Database):
     shared = True
 
-    def __init__(self, url: str, lease: float, *, read_only: bool = False) -> None:
+    def __init__(
+        self, url: str, lease: float, *, read_only: bool = False, primary: bool = False
+    ) -> None:
         settings = {
             # A node that freezes loses its locks at about the time that it loses its windows.
             "idle_in_transaction_session_timeout": f"{min(lease * 1000, 2**31 - 1):.0f}",
@@ -70,19 +72,21 @@ class Postgres(Database):
             "default_transaction_read_only": str(read_only),
         }
         self.url = url
-        self.link = Link(url, settings, math.inf, standby=read_only)
+        self.link = Link(url, settings, math.inf, standby=read_only and not primary)
+        self.in_use = threading.Lock()
         self.identity = self.link.identity
         self.for_update = "" if read_only else " FOR UPDATE"
         self.writer = secrets.randbits(63)
         self._lease = lease
         self._read_only = read_only
+        self._version = schema.VERSION
         self._number = 0
         self._wrote = False
         self._hurried = threading.Event()
         self._doubt: InDoubt | None = None
         try:
             self.link.open()
-            self._reader = outbox.Reader(self.writer, self._migrate())
+            self._inbox = outbox.Inbox(self.writer, self._migrate())
         except BaseException:
             self.link.close()
             raise
@@ -109,16 +113,34 @@ class Postgres(Database):
             )
         version, posted = self.execute("SELECT version, posted FROM wryme")[0] if tables else (0, 0)
         schema.check(self.identity, version)
-        if version < schema.VERSION:
-            if self._read_only:
+        if self._read_only:
+            if not version:
                 raise StoreError(f"{self.identity} holds no current store; a supervisor makes one")
+            self._version, self._schema = version, space
+        elif version < schema.VERSION:
+            self.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
             # Every transaction starts by reading this table, so none of an older node overlaps.
             self.execute("LOCK TABLE wryme" if tables else _OWN_TABLES)
-            for statement in schema.statements(self.identity, version, _SPELLINGS):
-                self.execute(statement)
+            migrating.migrate(self, version, _SPELLINGS)
             self.execute("UPDATE wryme SET version = ?", [schema.VERSION])
         self.execute("COMMIT")
+        self._read_as_ours()
         return int(posted)
+
+    def _read_as_ours(self) -> None:
+        """A reader may not migrate an older store, which older nodes may be using."""
+        if self._version < schema.VERSION:
+            quoted = '"' + self._schema.replace('"', '""') + '".'
+            self.execute("BEGIN READ WRITE")
+            for statement in schema.stand_ins(self._version, _SPELLINGS | {"schema": quoted}):
+                self.execute(statement)
+            self.execute("COMMIT")
+
+    def for_reading(self) -> Database:
+        if self._read_only:
+            return self
+        # A standby may lag, and a caller must see its own writes.
+        return Postgres(self.url, self._lease, read_only=True, primary=True)
 
     def execute(self, sql: str, values: Sequence[object] = ()) -> list[Any]:
         self._wrote |= not sql.startswith("SELECT")
@@ -128,10 +150,11 @@ class Postgres(Database):
     def transaction(self, signals: list[Signal]) -> Iterator[float]:
         if self._doubt:  # whoever wrote might write the same again
             raise self._doubt
-        self.link.open()
+        if self.link.open():
+            self._read_as_ours()
         try:
             [(now, version, _)] = self.link.together(("BEGIN", ()), (_START, [self.writer]))
-            if version != schema.VERSION:
+            if version != self._version:
                 raise Damaged(
                     f"a newer wryme-actors has migrated {self.identity}; upgrade this one"
                 )
@@ -144,7 +167,7 @@ class Postgres(Database):
         if self._read_only:
             self.link.execute("COMMIT")
         else:
-            signals[:] = self._reader.merge(self._commit(signals), signals)
+            signals[:] = self._inbox.merge(self._commit(signals), signals)
 
     def _commit(self, signals: list[Signal]) -> list[Any]:
         """In one message, so the counter stays locked for no round trip. Returns the news."""
@@ -152,7 +175,7 @@ class Postgres(Database):
         prove = [(_PROVE, (self.writer, self._number))] if self._wrote or signals else []
         post = [(outbox.POST, (self.writer, outbox.encode(signals)))] if signals else []
         try:
-            return self.link.together(*prove, *post, ("COMMIT", ()), self._reader.question())
+            return self.link.together(*prove, *post, ("COMMIT", ()), self._inbox.question())
         except Exception:
             self.link.close()
             if prove and (news := self._settle()):
@@ -168,7 +191,7 @@ class Postgres(Database):
                 self.link.execute(_LOCK, [self.writer])
                 sql = "SELECT 1 FROM writers WHERE id = ? AND number = ?"
                 committed = self.link.execute(sql, [self.writer, self._number])
-                return self.link.execute(*self._reader.question()) if committed else None
+                return self.link.execute(*self._inbox.question()) if committed else None
             if self._hurried.wait(_ASK_AGAIN):
                 self._doubt = InDoubt(
                     f"the supervisor stopped before {self.identity} said whether it stored a write"

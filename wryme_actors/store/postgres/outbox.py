@@ -5,16 +5,18 @@ committing and have no gaps, a reader's cursor is one number, and a gap proves t
 unread. The lock costs little: NOTIFY, which is only the doorbell, takes a global one anyway.
 """
 
+import functools
 import json
 import logging
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, get_args
 
 import attrs
+import cattrs
 
 from wryme_actors.history import events
-from wryme_actors.history.entries import Entry, Usage
-from wryme_actors.store import codec, signals
+from wryme_actors.history.events import Event
+from wryme_actors.store import codec
 from wryme_actors.store.signals import Missed, Signal
 
 log = logging.getLogger("wryme_actors")
@@ -37,15 +39,18 @@ _READ = """
     SELECT posted, id, CASE WHEN writer != ? THEN body END
     FROM wryme LEFT JOIN signals ON id > ? ORDER BY id
 """
-_KINDS = {
+_SIGNALS = {kind.__name__: kind for kind in get_args(Signal)}
+_EVENTS = {
     name: kind
-    for name, kind in (vars(events) | vars(signals) | {"Usage": Usage}).items()
-    if isinstance(kind, type) and attrs.has(kind)
+    for name, kind in vars(events).items()
+    if isinstance(kind, type) and issubclass(kind, Event)
 }
 
 
 @attrs.define
-class Reader:
+class Inbox:
+    """One node's place among the signals."""
+
     writer: int
     cursor: int
 
@@ -67,30 +72,31 @@ class Reader:
 
 def encode(sent: list[Signal]) -> str:
     # Not msgspec, because a window's name may hold a lone surrogate.
-    return json.dumps(sent, default=_plain, separators=(",", ":"))
+    return json.dumps([_tagged(signal) for signal in sent], separators=(",", ":"))
 
 
-def _decode(body: str) -> list[Signal]:
-    """This runs after a commit, where an exception would have the batch written again."""
-    try:
-        return json.loads(body, object_hook=_typed)  # type: ignore[no-any-return]
-    except Exception as error:
-        log.error("cannot read a node's signals (%s); is it another release?", type(error).__name__)
-        return [Missed()]
+def _decode(body: str) -> Iterator[Signal]:
+    """A later release may add kinds and fields, which are skipped.
+
+    This runs after a commit, where an exception would have the batch written again.
+    """
+    for fields in json.loads(body):
+        try:
+            yield _converter().structure(fields, _SIGNALS[fields["kind"]])
+        except Exception as error:
+            log.debug("a signal of another node is skipped (%s)", type(error).__name__)
 
 
-def _plain(value: Any) -> dict[str, Any]:
-    if isinstance(value, Entry):
-        return {"Entry": codec.encode(value)}
-    return {type(value).__name__: attrs.astuple(value, recurse=False)}
+def _tagged(value: object) -> dict[str, Any]:
+    return {"kind": type(value).__name__, **_converter().unstructure_attrs_asdict(value)}
 
 
-def _typed(plain: dict[str, Any]) -> object:
-    [(name, values)] = plain.items()
-    if name == "Entry":
-        return codec.decode(values)
-    kind = _KINDS[name]
-    fields = dict(zip(attrs.fields_dict(kind), values, strict=True))
-    if kind is events.Reply:
-        fields["status"] = events.Status(fields["status"])
-    return kind(**fields)
+@functools.cache
+def _converter() -> cattrs.Converter:
+    made = codec.new_converter()
+    made.register_unstructure_hook_func(lambda kind: kind is Event, _tagged)
+    made.register_structure_hook_func(
+        lambda kind: kind is Event,
+        lambda fields, _: made.structure(fields, _EVENTS[fields["kind"]]),
+    )
+    return made

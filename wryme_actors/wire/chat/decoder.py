@@ -4,12 +4,11 @@ import json
 
 import attrs
 
-from wryme_actors.config.limits import Limits
 from wryme_actors.history.entries import Call, Part, Thought, Words
 from wryme_actors.history.events import Heart, Text
 from wryme_actors.history.text import storable, storable_json
-from wryme_actors.wire import faults, loose
-from wryme_actors.wire.decoder import Decoder, Expected, known
+from wryme_actors.wire import faults, loose, openai
+from wryme_actors.wire.decoder import WHOLE, Decoder, Expected, known
 from wryme_actors.wire.faults import Fault
 from wryme_actors.wire.loose import Json
 
@@ -35,8 +34,8 @@ class _Call:
 
 
 class ChatDecoder(Decoder):
-    def __init__(self, limits: Limits, expected: Expected) -> None:
-        super().__init__(limits, expected)
+    def __init__(self, expected: Expected) -> None:
+        super().__init__(expected)
         self._text: list[str] = []
         self._heart: list[str] = []
         self._heart_key: str | None = None
@@ -48,9 +47,9 @@ class ChatDecoder(Decoder):
     def _done(self) -> None:
         self.ended = self.closed = True
 
-    def _event(self, name: bytes, event: Json) -> None:
+    def _event(self, name: str, event: Json) -> None:
         if usage := event.get("usage"):
-            self._count(loose.table(usage))
+            self.usage = openai.usage(self.usage, usage)
         for choice in loose.tables(event.get("choices")):
             if choice.get("index") not in (0, None, "0"):
                 continue
@@ -61,9 +60,9 @@ class ChatDecoder(Decoder):
             if reason := choice.get("finish_reason"):
                 if error := choice.get("error"):
                     raise faults.classify(None, error)
-                self._count(loose.table(choice.get("usage")))  # where Moonshot puts it
+                self.usage = openai.usage(self.usage, choice.get("usage"))  # Moonshot's place
                 self._finished(loose.label(reason).lower())
-            self.ended |= name == b"whole"
+            self.ended |= name == WHOLE
 
     def _finished(self, reason: str) -> None:
         if any(word in reason for word in _FAILED):

@@ -1,28 +1,35 @@
 """Requests in the Chat Completions protocol."""
 
-from typing import ClassVar
-
-from wryme_actors.config.limits import Limits
 from wryme_actors.config.shop import Quirk
 from wryme_actors.history.entries import Call, Part, Thought, Words
 from wryme_actors.history.replay import Line, Returned, Said, Spoke
-from wryme_actors.wire.chat_decoder import ChatDecoder
-from wryme_actors.wire.decoder import Decoder, Expected
+from wryme_actors.wire import openai
+from wryme_actors.wire.body import Items, present
+from wryme_actors.wire.decoder import Expected
 from wryme_actors.wire.faults import Remedy
 from wryme_actors.wire.loose import Json
-from wryme_actors.wire.request import Request, present
+from wryme_actors.wire.request import Request
 
 
-class Chat:
-    path: ClassVar[str] = "/chat/completions"
-    items_key: ClassVar[str] = "messages"
-
+class ChatEncoder:
     def __init__(self, remedies: frozenset[Remedy]) -> None:
         self._remedies = remedies
+        self._items = Items()
         # A shop that sends reasoning_content may demand it with every call, even a delivery's.
         self._reasons = False
 
-    def items(self, line: Line) -> list[Json]:
+    def add(self, line: Line) -> None:
+        self._items.extend(self._messages(line))
+
+    def body(self, request: Request) -> tuple[bytes, Expected]:
+        head = openai.head(request, self._settings(request))
+        format = {"name": "answer", "schema": request.schema, "strict": False}
+        shaped = {"response_format": {"type": "json_schema", "json_schema": format}}
+        system = [{"role": "system", "content": request.system}] if request.system else []
+        body = self._items.body(head, "messages", system, openai.tail(request, head, shaped))
+        return body, Expected(openai.output_cap(head))
+
+    def _messages(self, line: Line) -> list[Json]:
         match line:
             case Said(text, images):
                 parts: list[Json] = [{"type": "text", "text": text}] if text.strip() else []
@@ -54,23 +61,15 @@ class Chat:
             message.setdefault("reasoning_content", "")
         return message
 
-    def head(self, request: Request) -> tuple[Json, list[Json]]:
+    def _settings(self, request: Request) -> Json:
         station, remedies = request.station, self._remedies
         tools = [{"type": "function", "function": tool} for tool in request.tools]
         # The old name is the default, because ollama ignores the new one without a word.
         cap = "max_completion_tokens" if Quirk.MAX_COMPLETION_TOKENS in remedies else "max_tokens"
-        fields = present(
+        return present(
             stream_options=None if Quirk.NO_STREAM_OPTIONS in remedies else {"include_usage": True},
             tools=[] if Quirk.NO_TOOLS in remedies else [*tools, *station.hosted],
             temperature=None if Quirk.NO_TEMPERATURE in remedies else station.boldness,
             reasoning_effort=None if Quirk.NO_REASONING in remedies else station.patience,
             **{cap: station.verbosity},
         )
-        return fields, [{"role": "system", "content": request.system}] if request.system else []
-
-    def schema(self, schema: Json) -> Json:
-        format = {"name": "answer", "schema": schema, "strict": False}
-        return {"response_format": {"type": "json_schema", "json_schema": format}}
-
-    def decoder(self, limits: Limits, expected: Expected) -> Decoder:
-        return ChatDecoder(limits, expected)

@@ -1,28 +1,42 @@
 """Requests in the Responses protocol: only what both OpenAI and Open Responses allow."""
 
-from typing import ClassVar
-
-from wryme_actors.config.limits import Limits
 from wryme_actors.config.shop import Quirk
 from wryme_actors.history.entries import Call, Hosted, Part, Thought, Words
 from wryme_actors.history.replay import Line, Returned, Said, Spoke
-from wryme_actors.wire.decoder import Decoder, Expected
-from wryme_actors.wire.faults import Remedy
+from wryme_actors.wire import openai
+from wryme_actors.wire.body import Items, present
+from wryme_actors.wire.decoder import Expected
+from wryme_actors.wire.faults import Remedy, Stale
 from wryme_actors.wire.loose import Json
-from wryme_actors.wire.request import Request, present
-from wryme_actors.wire.responses_decoder import ResponsesDecoder
+from wryme_actors.wire.request import Request
 
 _SMALLEST_CAP = 16  # by Open Responses
 
 
-class Responses:
-    path: ClassVar[str] = "/responses"
-    items_key: ClassVar[str] = "input"
-
+class ResponsesEncoder:
     def __init__(self, remedies: frozenset[Remedy]) -> None:
         self._remedies = remedies
+        self._items = Items()
+        # The id under which a warm shop keeps the conversation, and the bytes that it covers.
+        self._chain: tuple[str, int] | None = None
 
-    def items(self, line: Line) -> list[Json]:
+    def add(self, line: Line) -> None:
+        self._items.extend(self._input(line))
+        if isinstance(line, Spoke) and line.response_id:
+            self._chain = line.response_id, len(self._items)
+
+    def body(self, request: Request) -> tuple[bytes, Expected]:
+        warm = request.warm and Quirk.NO_WARM not in self._remedies
+        chain = self._chain if warm and Stale.CHAIN not in self._remedies else None
+        previous, covered = chain or (None, 0)
+        head = openai.head(request, self._settings(request, warm))
+        shape = {"type": "json_schema", "name": "answer", "schema": request.schema, "strict": False}
+        tail = present(previous_response_id=previous)
+        tail |= openai.tail(request, head, {"text": {"format": shape}})
+        body = self._items.body(head, "input", [], tail, skip=covered)
+        return body, Expected(openai.output_cap(head), warm, previous)
+
+    def _input(self, line: Line) -> list[Json]:
         match line:
             case Said(text, images):
                 parts = [{"type": "input_text", "text": text}] if text.strip() else []
@@ -39,15 +53,15 @@ class Responses:
                     items.pop()
                 return items
 
-    def head(self, request: Request) -> tuple[Json, list[Json]]:
+    def _settings(self, request: Request, warm: bool) -> Json:
         station, remedies = request.station, self._remedies
         hush = station.brainy == "hush" or Quirk.NO_REASONING_SUMMARY in remedies
         thinks = bool(station.patience or station.brainy) and Quirk.NO_REASONING not in remedies
         reasoning = present(effort=station.patience, summary=None if hush else station.brainy)
         carried = thinks and Quirk.NO_REASONING_REPLAY not in remedies
         tools = [{"type": "function", **tool, "strict": False} for tool in request.tools]
-        fields = present(
-            store=request.warm,
+        return present(
+            store=warm,
             instructions=request.system,
             tools=[] if Quirk.NO_TOOLS in remedies else [*tools, *station.hosted],
             temperature=None if Quirk.NO_TEMPERATURE in remedies else station.boldness,
@@ -55,14 +69,6 @@ class Responses:
             reasoning=reasoning if thinks else None,
             include=["reasoning.encrypted_content"] if carried else None,
         )
-        return fields, []
-
-    def schema(self, schema: Json) -> Json:
-        format = {"type": "json_schema", "name": "answer", "schema": schema, "strict": False}
-        return {"text": {"format": format}}
-
-    def decoder(self, limits: Limits, expected: Expected) -> Decoder:
-        return ResponsesDecoder(limits, expected)
 
 
 def _items(part: Part) -> list[Json]:

@@ -3,8 +3,11 @@
 import contextlib
 import email.utils
 import functools
+import logging
 import ssl
 import time
+import urllib.request
+import zlib
 from collections.abc import AsyncIterator
 
 import httpx
@@ -14,9 +17,13 @@ from wryme_actors.config.limits import Limits
 from wryme_actors.config.shop import Shop
 from wryme_actors.wire import faults, loose
 from wryme_actors.wire.faults import Fault
+from wryme_actors.wire.protocol import ModelPage, protocol_named
+
+log = logging.getLogger("wryme_actors")
 
 _SPARE = 64  # idle connections kept for reuse
 _LONGEST_ERROR = 65_536
+_INFLATED_AT_ONCE = 65_536
 _IS_IT_UP = "check its url, and that it is running"
 
 
@@ -26,13 +33,28 @@ class _URL(httpx.URL):
         return f"{self.scheme}://{self.netloc.decode()}{self.path}"
 
 
+class _Proxied(httpx.AsyncBaseTransport):
+    """Only a whole client reads the proxy variables. It costs more than a bare transport."""
+
+    def __init__(self, tls: ssl.SSLContext) -> None:
+        self._client = httpx.AsyncClient(verify=tls)
+
+    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+        return await self._client.send(request, stream=True)
+
+    async def aclose(self) -> None:
+        await self._client.aclose()
+
+
 class Client:
     def __init__(self, shop: Shop, limits: Limits) -> None:
         self._shop = shop
         self._limits = limits
-        self._url = functools.cache(self._parse)
-        # A client for each stream, because the cost of one httpx pool is quadratic in its size.
-        self._spare: list[httpx.AsyncClient] = []
+        self._protocol = protocol_named(shop.protocol)
+        self._url = functools.lru_cache(4)(self._parse)
+        self._timeout = httpx.Timeout(None, connect=limits.connect_timeout).as_dict()
+        # Each stream has a pool of its own, because the cost of one is quadratic in its size.
+        self._spare: list[httpx.AsyncBaseTransport] = []
 
     @contextlib.asynccontextmanager
     async def send(self, path: str, body: bytes | None) -> AsyncIterator[AsyncIterator[bytes]]:
@@ -41,28 +63,35 @@ class Client:
             method, url = "POST" if body else "GET", self._url(path)
             request = httpx.Request(method, url, headers=self._headers(bool(body)), content=body)
             request.url = url  # in place of httpx's plain copy
+            request.extensions = {"timeout": self._timeout}
+            log.debug("%s %s", method, url)
             async with (
-                self._connection() as client,
-                contextlib.aclosing(await client.send(request, stream=True)) as response,
+                self._connection() as transport,
+                contextlib.aclosing(await transport.handle_async_request(request)) as response,
             ):
                 if not response.is_success:
                     raise await self._refusal(response)
-                yield response.aiter_bytes()
+                yield _chunks(response)
         except (httpx.HTTPError, httpx.InvalidURL, OSError) as error:
             raise _network(error) from None
 
     async def models(self) -> list[str]:
         with trio.move_on_after(self._limits.discovery_timeout):
-            async with self.send("/models", None) as chunks:
-                text = await _text(chunks, self._limits.event_bytes)
-            try:
-                listing = loose.parse(text)
-            except (ValueError, RecursionError):
-                advice = "check its url, which usually ends in /v1"
-                raise Fault("it lists no models", advice) from None
-            models = loose.tables(listing.get("data") if isinstance(listing, dict) else listing)
-            return [name for model in models if (name := loose.label(model.get("id")))]
+            page = await self._model_page("")
+            names = page.names
+            while page.next_query:
+                page = await self._model_page(page.next_query)
+                names += page.names
+            return names
         raise Fault("it does not answer in time", _IS_IT_UP, passing=True)
+
+    async def _model_page(self, query: str) -> ModelPage:
+        async with self.send(f"/models?{query}", None) as chunks:
+            text = await _text(chunks, self._limits.event_bytes)
+        try:
+            return self._protocol.models(loose.parse(text))
+        except (ValueError, RecursionError):
+            raise Fault("it lists no models", "check its url, which usually ends in /v1") from None
 
     async def aclose(self) -> None:
         with trio.move_on_after(self._limits.grace, shield=True):
@@ -70,30 +99,31 @@ class Client:
                 await self._spare.pop().aclose()
 
     @contextlib.asynccontextmanager
-    async def _connection(self) -> AsyncIterator[httpx.AsyncClient]:
-        client = self._spare.pop() if self._spare else self._new_client()
+    async def _connection(self) -> AsyncIterator[httpx.AsyncBaseTransport]:
+        transport = self._spare.pop() if self._spare else self._new_transport()
         keep = False
         try:
-            yield client
+            yield transport
             keep = len(self._spare) < _SPARE
         finally:
             if keep:
-                self._spare.append(client)
+                self._spare.append(transport)
             else:
                 with trio.move_on_after(self._limits.grace, shield=True):
-                    await client.aclose()
+                    await transport.aclose()
 
-    def _new_client(self) -> httpx.AsyncClient:
+    def _new_transport(self) -> httpx.AsyncBaseTransport:
         try:
-            return httpx.AsyncClient(
-                verify=self._tls,
-                trust_env=self._shop.trust_env,
-                timeout=httpx.Timeout(None, connect=self._limits.connect_timeout),
-            )
+            tls = self._tls
+            return _Proxied(tls) if self._proxied else httpx.AsyncHTTPTransport(verify=tls)
         except (OSError, ValueError, ImportError, httpx.InvalidURL) as error:
             # The error's own words may hold a proxy's password.
             cause = f"the proxy or SSL_CERT_* variables cannot be used ({type(error).__name__})"
             raise Fault(cause, "check the environment") from None
+
+    @functools.cached_property
+    def _proxied(self) -> bool:
+        return self._shop.trust_env and bool(urllib.request.getproxies().keys() - {"no"})
 
     @functools.cached_property
     def _tls(self) -> ssl.SSLContext:
@@ -102,8 +132,10 @@ class Client:
         return httpx.create_ssl_context(trust_env=self._shop.trust_env)
 
     def _parse(self, path: str) -> _URL:
-        base, mark, query = self._shop.url.partition("?")
-        return _URL(base + path + mark + query)
+        base, _, shops_query = self._shop.url.partition("?")
+        path, _, own_query = path.partition("?")
+        query = "&".join(filter(None, [shops_query, own_query]))
+        return _URL(f"{base}{path}?{query}" if query else base + path)
 
     def _headers(self, streaming: bool) -> dict[str, str]:
         headers = {
@@ -112,18 +144,47 @@ class Client:
             "content-type": "application/json",
             "user-agent": "wryme-actors",
         }
-        if self._shop.key:
-            headers["authorization"] = f"Bearer {self._shop.key}"
+        headers |= self._protocol.headers(self._shop.key)
         return headers | {name.lower(): value for name, value in self._shop.headers.items()}
 
     async def _refusal(self, response: httpx.Response) -> Fault:
         body = ""
-        with trio.move_on_after(self._limits.connect_timeout), contextlib.suppress(httpx.HTTPError):
-            body = await _text(response.aiter_bytes(), _LONGEST_ERROR)
+        with (
+            trio.move_on_after(self._limits.connect_timeout),
+            contextlib.suppress(httpx.HTTPError, Fault),
+        ):
+            body = await _text(_chunks(response), _LONGEST_ERROR)
         fault = faults.from_body(response.status_code, body)
         if fault.passing and (asked := _retry_after(response.headers)) is not None:
             fault.retry_after = min(asked, self._limits.longest_backoff)
         return fault
+
+
+def _chunks(response: httpx.Response) -> AsyncIterator[bytes]:
+    """We ask for no compression, but some shops compress anyway."""
+    assert isinstance(response.stream, httpx.AsyncByteStream)
+    raw = aiter(response.stream)
+    encoding = response.headers.get("content-encoding", "").strip().lower()
+    if encoding in ("gzip", "deflate"):
+        return _inflated(raw)
+    if "," in encoding or encoding in ("br", "zstd"):
+        cause = f"the response is compressed as {encoding[:40]!r}, which was not asked for"
+        raise Fault(cause, "check any proxy in between")
+    return raw
+
+
+async def _inflated(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+    """httpx would inflate a whole chunk at once, before any limit could apply."""
+    inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)  # This reads either kind of header.
+    async with contextlib.aclosing(chunks):  # type: ignore[type-var]
+        async for chunk in chunks:
+            try:
+                while not inflater.eof and (piece := inflater.decompress(chunk, _INFLATED_AT_ONCE)):
+                    yield piece
+                    chunk = inflater.unconsumed_tail
+                    await trio.lowlevel.checkpoint()
+            except zlib.error as error:
+                raise httpx.DecodingError(str(error)) from None
 
 
 async def _text(chunks: AsyncIterator[bytes], most: int) -> str:

@@ -1,8 +1,9 @@
-"""Which node runs a window that is due. This is only manners: the store lets one node begin.
+"""Which node runs a window that is due. Nothing rests on this: the store lets only one node begin.
 
 Every node ranks those that have the window's station in the same way, by rendezvous hashing. So
 windows spread evenly, return to the node that has their history in memory, and mostly stay put when
-nodes come and go. The first node takes the window at once, and each next one a second later.
+nodes come and go. The first node takes the window at once, and each next one a second later. A
+node that is crowded goes after all the others.
 """
 
 import logging
@@ -20,7 +21,10 @@ _PATIENCE = 1.0
 
 
 class Placement:
-    def __init__(self, wake: Callable[[Due], None], lease: float) -> None:
+    def __init__(
+        self, wake: Callable[[Due], None], lease: float, crowded: Callable[[], bool]
+    ) -> None:
+        self._crowded = crowded
         self._wake = wake
         self._lease = lease
         self._node = 0
@@ -44,7 +48,9 @@ class Placement:
             return
         place = self._place(me, due)
         ahead = sum(peer.sharing and self._place(peer, due) < place for peer in takers)
-        if ahead and me.sharing:
+        if len(takers) > 1 and self._crowded():
+            ahead += 2 * len(takers)
+        if ahead and me.sharing and not due.cancelled:
             self._overdue.setdefault(due.win, (trio.current_time() + ahead * _PATIENCE, due))
         else:
             self._wake(due)

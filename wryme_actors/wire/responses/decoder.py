@@ -8,16 +8,15 @@ fullest version of each field.
 import collections
 from collections.abc import Callable
 
-from wryme_actors.config.limits import Limits
 from wryme_actors.config.shop import Quirk
 from wryme_actors.history.entries import Hosted, Part
 from wryme_actors.history.events import Brain, Heart, Text
 from wryme_actors.history.text import storable_json
-from wryme_actors.wire import faults, loose
-from wryme_actors.wire.decoder import Channel, Decoder, Expected, known
+from wryme_actors.wire import faults, loose, openai
+from wryme_actors.wire.decoder import WHOLE, Channel, Decoder, Expected, known
 from wryme_actors.wire.faults import Fault
 from wryme_actors.wire.loose import Json
-from wryme_actors.wire.responses_items import Growing, Item, body
+from wryme_actors.wire.responses.items import Growing, Item, body
 
 # For each family of text events: the type of its item, who sees it, and its `done` event's field.
 _FAMILIES: dict[str, tuple[str, Channel | None, str]] = {
@@ -42,18 +41,18 @@ _PINGS = ("ping", "keepalive", "keep_alive", "response.keep_alive", "heartbeat")
 
 
 class ResponsesDecoder(Decoder):
-    def __init__(self, limits: Limits, expected: Expected) -> None:
-        super().__init__(limits, expected)
+    def __init__(self, expected: Expected) -> None:
+        super().__init__(expected)
         self._items: list[Item] = []
         self._by_id: dict[tuple[str, str], Item] = {}
         self._by_index: dict[tuple[str, str], Item] = {}
         self._latest: dict[str, Item] = {}
         self._echoed = expected.previous_response_id is None
 
-    def _event(self, name: bytes, event: Json) -> None:
+    def _event(self, name: str, event: Json) -> None:
         kind = event.get("type")
         if not isinstance(kind, str):
-            kind = name.decode(errors="replace")
+            kind = name
         self.events += kind not in _PINGS
         if meaning := _DELTAS.get(kind):
             if delta := (loose.words if meaning[1] else loose.source)(event.get("delta")):
@@ -160,10 +159,10 @@ class ResponsesDecoder(Decoder):
             raise _forgot()  # at once, before the shop spends tokens on an answer without a past
 
     def _terminal(self, kind: str, event: Json) -> None:
-        response = loose.table(event.get("response")) if kind != "whole" else event
-        if kind == "whole" and "output" not in response:
+        response = loose.table(event.get("response")) if kind != WHOLE else event
+        if kind == WHOLE and "output" not in response:
             return
-        self._count(loose.table(response.get("usage")))
+        self.usage = openai.usage(self.usage, response.get("usage"))
         status = loose.label(response.get("status"))
         if kind == "response.failed" or status in ("failed", "cancelled") or response.get("error"):
             raise faults.classify(None, response.get("error") or "the response failed")
@@ -222,7 +221,7 @@ _HANDLERS: dict[str, Callable[[ResponsesDecoder, str, Json], None]] = {
     "response.completed": ResponsesDecoder._terminal,
     "response.incomplete": ResponsesDecoder._terminal,
     "response.failed": ResponsesDecoder._terminal,
-    "whole": ResponsesDecoder._terminal,
+    WHOLE: ResponsesDecoder._terminal,
     "error": ResponsesDecoder._error,
     "response.error": ResponsesDecoder._error,
 }

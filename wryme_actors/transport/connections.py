@@ -1,4 +1,4 @@
-"""Our side of a shop's counter: connections, the line for them, and what it has taught us."""
+"""The connections to one shop, and the line in which requests wait for them."""
 
 import contextlib
 import resource
@@ -8,7 +8,6 @@ import trio
 
 from wryme_actors.config.limits import Limits
 from wryme_actors.config.shop import Shop
-from wryme_actors.wire.faults import Remedy
 
 
 def stream_budget(limits: Limits) -> int:
@@ -19,32 +18,29 @@ def stream_budget(limits: Limits) -> int:
     )
 
 
-class Counter:
+class ShopConnections:
     def __init__(self, shop: Shop, limits: Limits, share: int) -> None:
         # httpx is slow to import, and a program that only reads a store needs none of it.
-        from wryme_actors.actors.client import Client
+        from wryme_actors.transport.client import Client
 
         self.shop = shop
         self.client = Client(shop, limits)
         self.line = trio.CapacityLimiter(min(shop.max_streams or share, share))
         self._closed_until = 0.0  # by Retry-After, on Trio's clock
-        self._learned: dict[str, frozenset[Remedy]] = {}
-
-    def quirks(self, model: str) -> frozenset[Remedy]:
-        return self._learned.get(model) or frozenset(self.shop.quirks)
-
-    def learn(self, model: str, quirk: Remedy) -> bool:
-        known = self.quirks(model)
-        self._learned[model] = known | {quirk}
-        return quirk not in known
 
     def close_for(self, seconds: float) -> None:
         self._closed_until = max(self._closed_until, trio.current_time() + seconds)
 
     @contextlib.asynccontextmanager
-    async def turn_in_line(self) -> AsyncIterator[None]:
+    async def place_in_line(self) -> AsyncIterator[None]:
         """Wait, first come first served, for a stream and for the end of any Retry-After."""
-        async with self.line:
+        try:
+            self.line.acquire_nowait()  # This spares a trip through the scheduler.
+        except trio.WouldBlock:
+            await self.line.acquire()
+        try:
             while trio.current_time() < self._closed_until:  # noqa: ASYNC110
                 await trio.sleep_until(self._closed_until)
             yield
+        finally:
+            self.line.release()

@@ -14,9 +14,10 @@ def now() -> Instant:
 
 
 class Lease:
-    """On a store that is not shared, it never ends."""
+    """This node's id in the store, and its right to act. On SQLite, that right never ends."""
 
     def __init__(self) -> None:
+        self.node = 0
         self._ends = (math.inf, math.inf)
         self._renewed = trio.Event()
 

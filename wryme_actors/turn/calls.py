@@ -6,15 +6,16 @@ from typing import Any
 
 import trio
 
-from wryme_actors.actors.ledger import Ledger
+from wryme_actors.bus.signals import Bus
 from wryme_actors.errors import ToolError
 from wryme_actors.history.entries import Call, Result
 from wryme_actors.history.text import clip
-from wryme_actors.store import approvals
 from wryme_actors.store.approvals import Verdict
-from wryme_actors.tools.context import ToolContext, Work
+from wryme_actors.tools.context import Host, ToolContext, Work
 from wryme_actors.tools.definition import Tool, invoke
 from wryme_actors.tools.results import outcome, presentable
+from wryme_actors.turn.journal import Journal
+from wryme_actors.turn.places import Place
 
 UNKNOWN = (
     "Outcome unknown: the program was restarted during this call, so it may or may not have taken"
@@ -23,25 +24,39 @@ UNKNOWN = (
 
 
 class Calls:
-    def __init__(self, ledger: Ledger, tools: dict[str, Tool]) -> None:
-        self._ledger = ledger
+    def __init__(
+        self,
+        journal: Journal,
+        tools: dict[str, Tool],
+        host: Host,
+        bus: Bus,
+        place: Place,
+        lease_held: Callable[[], Awaitable[None]],
+    ) -> None:
+        self._journal = journal
         self._tools = tools
-        self._host = ledger.runtime.jobs.host
+        self._host = host
+        self._bus = bus
+        self._place = place
+        self._lease_held = lease_held
 
     async def run_new(self, calls: Sequence[Call], *, prodded: bool) -> bool:
         """Store the step, then run its calls. Returns whether any of them was fit to run."""
         fit = self._fit(calls)
         guarded = [call for call in fit if self._tools[call.name].needs_approval]
-        await self._ledger.save(guarded, prodded=prodded)
+        await self._journal.save(guarded, prodded=prodded)
         await self._run(fit, {call.id for call in guarded})
         return bool(fit)
 
     async def resume(self) -> None:
-        """Settle the calls that a stop or a crash left without a result, which is promise 6."""
-        ledger = self._ledger
-        if not (calls := ledger.transcript.unanswered()):
+        """Settle the calls that a stop or a crash left without a result.
+
+        A call is committed before it runs, so one that may have begun is never run a second time.
+        """
+        journal = self._journal
+        if not (calls := journal.transcript.unanswered()):
             return
-        unclaimed = await ledger.runtime.writer.insist(ledger.row.id, approvals.unclaimed)
+        unclaimed = await journal.unclaimed_calls()
         safe = {name for name, tool in self._tools.items() if tool.safe_to_rerun}
         again = []
         for call in calls:
@@ -50,7 +65,7 @@ class Calls:
             else:
                 self._result(call, UNKNOWN, ok=False)
         fit = self._fit(again)
-        await ledger.save()
+        await journal.save()
         await self._run(fit, unclaimed)
 
     def _fit(self, calls: Sequence[Call]) -> dict[Call, dict[str, Any]]:
@@ -76,36 +91,44 @@ class Calls:
         slots = trio.CapacityLimiter(self._host.limits.parallel_calls)
         send, finished = trio.open_memory_channel[None](len(calls))
 
+        working: set[Call] = set()
+
         async def run(call: Call) -> None:
             verdict = await self._verdict(call) if call.id in guarded else Verdict(True)
             if verdict.approved:
+                working.add(call)
+                await self._place.take()
                 async with slots:
                     self._result(call, *await self._outcome(call, calls[call]))
+                working.remove(call)
             else:
                 self._result(call, f"Denied, and not run. {verdict.reason}".strip(), ok=False)
+            if not working:  # Any calls that are left wait for a person.
+                self._place.leave()
             send.send_nowait(None)
 
+        if all(call.id in guarded for call in calls):
+            self._place.leave()
         async with trio.open_nursery() as nursery:
             for call in calls:
                 nursery.start_soon(run, call, name=f"call to {call.name}")
             for _ in calls:
                 await finished.receive()
-                await self._ledger.save()
+                await self._journal.save()
 
     async def _verdict(self, call: Call) -> Verdict:
-        writer, win = self._ledger.runtime.writer, self._ledger.row.id
-        return await writer.until(win, lambda: writer.insist(win, approvals.claim, call.id))
+        return await self._bus.until(self._journal.row.id, lambda: self._journal.claim(call))
 
     async def _outcome(self, call: Call, arguments: dict[str, Any]) -> tuple[str, bool]:
-        tool, row, host = self._tools[call.name], self._ledger.row, self._host
+        tool, row, host = self._tools[call.name], self._journal.row, self._host
         context = ToolContext(row.name, row.turns, call.id, row.id, host)
         run: Callable[[], Awaitable[str]] = functools.partial(invoke, tool, arguments, context)
         timeout = tool.timeout or host.limits.tool_timeout
         if tool.background:
             work = Work(f"{call.name}({call.arguments})", run, tool.timeout)
             run, timeout = functools.partial(host.jobs.start, row.id, work, 0), float("inf")
-        await self._ledger.runtime.writer.lease.held()
+        await self._lease_held()
         return await outcome(host, f"tool {call.name}", run, timeout)
 
     def _result(self, call: Call, text: str, ok: bool) -> None:
-        self._ledger.unsaved.append(Result(call.id, call.name, text, ok))
+        self._journal.add(Result(call.id, call.name, text, ok))

@@ -5,10 +5,14 @@ import logging
 from collections.abc import Iterator
 from typing import Self
 
+import attrs
 import trio
 
 from wryme_actors.errors import Stopped, WatcherLagged, WindowGone, WrymeError
+from wryme_actors.history import attachments
 from wryme_actors.history.events import Event, Notice, Stored, implied_by
+from wryme_actors.store.patience import until_available
+from wryme_actors.store.reader import Reader
 from wryme_actors.store.signals import Announced, Deleted, Missed, Signal
 
 log = logging.getLogger("wryme_actors")
@@ -17,14 +21,36 @@ log = logging.getLogger("wryme_actors")
 class Events:
     """What `watch()` gives: an async iterator of events."""
 
-    def __init__(self, most: int) -> None:
+    def __init__(self, most: int, reader: Reader) -> None:
         self._send, self._receive = trio.open_memory_channel[Event](most)
+        self._reader = reader
+        self._unfinished: Stored | None = None  # It is kept here if its reader is cancelled.
         self._end: WrymeError = Stopped("this watcher is closed")
 
     def __aiter__(self) -> Self:
         return self
 
     async def __anext__(self) -> Event:
+        while True:
+            event = self._unfinished or await self._next()
+            if not (isinstance(event, Stored) and attachments.references([event.entry])):
+                return event
+            # Attachments are loaded only now, so that a watcher that is behind holds none.
+            self._unfinished = event
+            whole = await self._with_attachments(event)
+            if self._unfinished is event:  # or else another task has read it meanwhile
+                self._unfinished = None
+                if whole:
+                    return whole
+
+    async def _with_attachments(self, event: Stored) -> Stored | None:
+        """There is nothing to show if they were deleted, or the supervisor has stopped."""
+        with contextlib.suppress(WindowGone, Stopped):
+            [entry] = await until_available(lambda: self._reader.with_attachments([event.entry]))
+            return attrs.evolve(event, entry=entry)
+        return None
+
+    async def _next(self) -> Event:
         try:
             # A watcher that yielded before each event could never catch up with many windows.
             await trio.lowlevel.checkpoint_if_cancelled()
@@ -53,8 +79,9 @@ class Events:
 
 
 class Watchers:
-    def __init__(self, most: int) -> None:
+    def __init__(self, most: int, reader: Reader) -> None:
         self._most = most
+        self._reader = reader
         self._watching: dict[int | None, list[Events]] = {}
         self._stopped = False
 
@@ -66,7 +93,7 @@ class Watchers:
         """Watch one window, or all."""
         if self._stopped:
             raise Stopped("the supervisor has stopped")
-        events = Events(self._most)
+        events = Events(self._most, self._reader)
         self._watching.setdefault(win, []).append(events)
         try:
             yield events

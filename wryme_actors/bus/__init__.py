@@ -1,0 +1,1 @@
+"""What was committed, on its way to the actors, to waiting calls and to watchers."""

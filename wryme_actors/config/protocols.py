@@ -1,0 +1,18 @@
+"""The registry of wire protocols. A new protocol is a folder under `wire/` and a line here.
+
+It holds only names, so that a shop's settings can be checked without loading any protocol.
+"""
+
+import attrs
+
+
+@attrs.frozen
+class Registration:
+    package: str  # It has a `PROTOCOL`, as `wire/protocol.py` describes.
+    path: str  # Requests go here, below the shop's url.
+
+
+PROTOCOLS = {
+    "responses": Registration("wryme_actors.wire.responses", "/responses"),
+    "chat-completions": Registration("wryme_actors.wire.chat", "/chat/completions"),
+}

@@ -1,0 +1,32 @@
+"""What the handles of one supervisor reach."""
+
+import attrs
+
+from wryme_actors.actors.jobs import Jobs
+from wryme_actors.actors.writer import Writer
+from wryme_actors.bus.signals import Bus
+from wryme_actors.bus.watchers import Watchers
+from wryme_actors.config.limits import Limits
+from wryme_actors.config.roster import Roster
+from wryme_actors.keeper import Keeper
+from wryme_actors.store.database import Database
+from wryme_actors.store.reader import Reader
+from wryme_actors.tools.toolbox import Toolbox
+from wryme_actors.transport.routing import Router
+from wryme_actors.turn.places import Places
+
+
+@attrs.frozen(kw_only=True)
+class Runtime:
+    limits: Limits
+    roster: Roster
+    toolbox: Toolbox
+    database: Database
+    writer: Writer
+    reader: Reader
+    bus: Bus
+    watchers: Watchers
+    router: Router
+    places: Places
+    jobs: Jobs
+    keeper: Keeper

@@ -1,0 +1,32 @@
+"""Bringing an older store up to date. The caller holds the one transaction that does it all."""
+
+from collections.abc import Mapping
+
+from wryme_actors.config.limits import Limits
+from wryme_actors.history import attachments
+from wryme_actors.store import blobs, codec, schema
+from wryme_actors.store.database import Database, Tx
+
+# In JSON, a quote that is part of some text has a backslash before it, so this finds only keys.
+_HAS_IMAGES = """body LIKE '%"images":[%'"""
+
+
+def migrate(database: Database, version: int, spellings: Mapping[str, str]) -> None:
+    for statement in schema.statements(database.identity, version, spellings):
+        database.execute(statement)
+    if version == 1:
+        _set_images_apart(Tx(database, Limits(), node=0))
+
+
+def _set_images_apart(tx: Tx) -> None:
+    """One row is in memory at a time, since each may hold many megabytes."""
+    for table, key in (("entries", "position"), ("items", "id")):
+        where = f"WHERE win = ? AND {key} = ?"
+        for win, place in tx.run(f"SELECT win, {key} FROM {table} WHERE {_HAS_IMAGES}"):
+            body = tx.value(f"SELECT body FROM {table} {where}", win, place)
+            entry, urls = attachments.set_apart(codec.decode(body))
+            blobs.keep(tx, win, entry, urls)
+            tx.run(f"UPDATE {table} SET body = ? {where}", codec.encode(entry), win, place)
+            if table == "items":
+                size = attachments.size(entry)
+                tx.run(f"UPDATE items SET attached = ? {where}", size, win, place)

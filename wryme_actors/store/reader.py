@@ -1,0 +1,124 @@
+"""Reading the store, on a connection and a thread of its own, so that no read holds up a write.
+
+A write returns only once it is committed, so a caller sees its own writes. Anything long is read in
+pages, between which other reads and other windows go on.
+"""
+
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+import trio
+
+from wryme_actors.config.limits import Limits
+from wryme_actors.errors import Stopped, StoreError, WindowGone
+from wryme_actors.history import attachments
+from wryme_actors.history.entries import Entry
+from wryme_actors.store import blobs, codec, entries, items
+from wryme_actors.store.database import Damaged, Database, Operation, Tx, commit
+from wryme_actors.store.items import Pending
+from wryme_actors.store.row import Row
+from wryme_actors.store.thread import DatabaseThread
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_PAGE = 128
+_DECODED_AT_ONCE = 16  # While the event loop decodes, the writer's thread cannot run.
+
+
+class Reader:
+    def __init__(
+        self, database: Database, limits: Limits, on_damage: Callable[[Damaged], None]
+    ) -> None:
+        self._on_damage = on_damage
+        self._database = database
+        self._limits = limits
+        self._thread = DatabaseThread("wryme reader")
+        self._closed = False
+
+    async def read(
+        self, look: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        operation = Operation(lambda tx: look(tx, *args, **kwargs))
+        if self._closed:
+            raise Stopped("the supervisor has stopped")
+        try:
+            await self._thread.run(lambda: self._run(operation))
+        except Damaged as error:
+            self._on_damage(error)
+            raise StoreError(*error.args) from None
+        found: T = operation.unwrap()
+        return found
+
+    async def read_on(
+        self,
+        win: int,
+        look: Callable[Concatenate[Tx, Row, P], T],
+        /,
+        *args: P.args,
+        **kwargs: P.kwargs,
+    ) -> T:
+        """Read about one window. Raises `WindowGone` if it was deleted."""
+        return await self.read(lambda tx: look(tx, tx.window(win), *args, **kwargs))
+
+    async def entries(
+        self, win: int, start: int, stop: int, *, attached: bool = False
+    ) -> list[Entry]:
+        """Part of a history. Unless `attached`, it has references in place of its attachments."""
+        found: list[Entry] = []
+        for first in range(start, stop, _PAGE):
+            page = await self.read_on(win, entries.page, first, min(first + _PAGE, stop))
+            for at in range(0, len(page), _DECODED_AT_ONCE):
+                some = [codec.decode(body) for body in page[at : at + _DECODED_AT_ONCE]]
+                found += await self.with_attachments(some) if attached else some
+                await trio.lowlevel.checkpoint()
+        return found
+
+    async def pending(self, win: int) -> list[Pending]:
+        """What waits in a window's queue, in the order in which it will enter history."""
+        found = await in_pages(lambda after, most: self.read_on(win, items.pending, after, most))
+        return [*{item.id: item for item in found}.values()]  # A schedule may move between pages.
+
+    async def urls(self, references: Iterable[str]) -> dict[str, str]:
+        found = {}
+        for reference in dict.fromkeys(references):
+            if (url := await self.read(blobs.load, reference)) is None:
+                raise WindowGone("the window was deleted")
+            found[reference] = url
+        return found
+
+    async def with_attachments(self, stored: Sequence[Entry]) -> list[Entry]:
+        """Entries as the application sees them."""
+        urls = await self.urls(attachments.references(stored))
+        return [attachments.with_urls(entry, urls) for entry in stored] if urls else list(stored)
+
+    def hurry(self) -> None:
+        self._database.hurry()
+
+    async def aclose(self) -> None:
+        """Refuse further reads, and wait for the one that is under way."""
+        self._closed = True
+        self.hurry()
+        await self._thread.aclose()
+
+    def _run(self, operation: Operation) -> None:
+        if self._closed:
+            raise Stopped("the supervisor has stopped")
+        commit(lambda: Tx(self._database, self._limits, node=0), [operation])
+
+
+async def in_pages(
+    page: Callable[[Any, int], Awaitable[Sequence[tuple[object, T]]]], limit: int = 2**62
+) -> list[T]:
+    """Gather a listing. `page(after, most)` gives the items past a key, each with its own key.
+
+    The first key is None, and a short page is the last.
+    """
+    found: list[T] = []
+    after = None
+    while True:
+        keyed = await page(after, min(_PAGE, limit - len(found)))
+        found += (item for _, item in keyed)
+        if len(keyed) < _PAGE:
+            return found
+        after = keyed[-1][0]

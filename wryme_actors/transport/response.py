@@ -1,0 +1,43 @@
+"""A response's body, from bytes to the events that a decoder takes."""
+
+import re
+
+from wryme_actors.config.limits import Limits
+from wryme_actors.transport.sse import Framer
+from wryme_actors.wire import faults
+from wryme_actors.wire.decoder import WHOLE, Answer, Decoder
+from wryme_actors.wire.faults import Fault
+
+
+class ResponseBody:
+    """Call `feed` as bytes come, then `finish`. They raise only `Fault`."""
+
+    def __init__(self, decoder: Decoder, limits: Limits) -> None:
+        self._decoder = decoder
+        self._framer = Framer(limits.event_bytes)
+        self._most = self._room = limits.response_bytes
+        self._unframed: bytearray | None = bytearray()  # All is kept until it proves to be SSE.
+
+    def feed(self, chunk: bytes) -> None:
+        decoder, allowed = self._decoder, chunk[: self._room]
+        self._room -= len(allowed)
+        if self._unframed is not None:
+            self._unframed += allowed
+        for name, data in () if decoder.closed else self._framer.feed(allowed):
+            self._unframed = None
+            decoder.decode(name.decode(errors="replace"), data.decode(errors="replace").strip())
+            if decoder.closed:
+                return
+        if len(allowed) < len(chunk) and not decoder.closed:
+            raise Fault(f"the response is over {self._most} bytes", "see Limits.response_bytes")
+
+    def finish(self) -> Answer:
+        """A shop may answer 200 with an error page, or with the whole response at once."""
+        body = (self._unframed or b"").decode("utf-8-sig", errors="replace").strip()
+        if body.startswith(("{", "[")):
+            self._decoder.decode(WHOLE, body)
+        if not self._decoder.ended and not re.match(r"$|:|data|event|id:|retry:", body):
+            fault = faults.from_body(None, body[:65_536])
+            fault.advice = "this is not an event stream: check the shop's url and protocol"
+            raise fault
+        return self._decoder.finish()

@@ -1,0 +1,68 @@
+"""What OpenAI's two protocols have in common: the key, the list of models, usage and the body."""
+
+from wryme_actors.config.shop import Quirk
+from wryme_actors.replies import Usage
+from wryme_actors.wire import loose
+from wryme_actors.wire.body import merged
+from wryme_actors.wire.loose import Json
+from wryme_actors.wire.protocol import ModelPage
+from wryme_actors.wire.request import Request
+
+_CAPS = ("max_output_tokens", "max_completion_tokens", "max_tokens")
+
+
+def headers(key: str) -> dict[str, str]:
+    return {"authorization": f"Bearer {key}"} if key else {}
+
+
+def models(listing: object) -> ModelPage:
+    found = loose.tables(listing.get("data") if isinstance(listing, dict) else listing)
+    return ModelPage([name for model in found if (name := loose.label(model.get("id")))])
+
+
+def head(request: Request, fields: Json) -> Json:
+    """The fields that stay the same from one request to the next."""
+    return merged({"model": request.origin.model, "stream": True, **fields}, request.station.extra)
+
+
+def tail(request: Request, head: Json, schema_fields: Json) -> Json:
+    """The fields that only some requests have."""
+    fields: Json = {}
+    if request.final and "tools" in head and Quirk.NO_TOOL_CHOICE not in request.remedies:
+        fields["tool_choice"] = "none"
+    if request.schema and Quirk.NO_SCHEMA not in request.remedies:
+        fields |= schema_fields
+    return fields
+
+
+def output_cap(head: Json) -> int | None:
+    return next((head[key] for key in _CAPS if isinstance(head.get(key), int)), None)
+
+
+def usage(known: Usage, given: object) -> Usage:
+    """Add to what is known. Shops mix both protocols' names, and a later blank erases nothing."""
+    table = loose.table(given)
+
+    def find(so_far: int, *paths: str) -> int:
+        for path in paths:
+            outer, _, key = path.rpartition(".")
+            found = (loose.table(table.get(outer)) if outer else table).get(key)
+            if number := loose.whole_number(found):
+                return number
+        return so_far
+
+    return Usage(
+        find(known.input_tokens, "input_tokens", "prompt_tokens"),
+        find(known.output_tokens, "output_tokens", "completion_tokens"),
+        find(
+            known.cached_tokens,
+            "input_tokens_details.cached_tokens",
+            "prompt_tokens_details.cached_tokens",
+            "prompt_cache_hit_tokens",
+        ),
+        find(
+            known.reasoning_tokens,
+            "output_tokens_details.reasoning_tokens",
+            "completion_tokens_details.reasoning_tokens",
+        ),
+    )

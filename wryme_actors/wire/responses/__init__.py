@@ -1,0 +1,10 @@
+"""OpenAI's Responses protocol."""
+
+from wryme_actors.wire import openai
+from wryme_actors.wire.protocol import WireProtocol
+from wryme_actors.wire.responses.decoder import ResponsesDecoder
+from wryme_actors.wire.responses.encoder import ResponsesEncoder
+
+PROTOCOL = WireProtocol(
+    headers=openai.headers, encoder=ResponsesEncoder, decoder=ResponsesDecoder, models=openai.models
+)
