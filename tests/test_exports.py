@@ -12,10 +12,11 @@ RELEASED = """
     WatcherLagged Window WindowBroken WindowGone WindowInfo WrymeError
     inspect_store load_config open_supervisor tool
 """
+ADDED = "Citation"
 
 
-def test_the_public_names_are_the_released_ones():
-    assert wryme_actors.__all__ == RELEASED.split()
+def test_the_public_names_are_the_released_ones_and_these():
+    assert sorted(wryme_actors.__all__) == sorted([*RELEASED.split(), *ADDED.split()])
     assert set(wryme_actors.tools.__all__) == {"book", "mcp", "notes", "reminders", "shell"}
 
 

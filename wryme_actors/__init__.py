@@ -53,7 +53,7 @@ from wryme_actors.history.events import (
     TurnEnded,
     TurnStarted,
 )
-from wryme_actors.replies import Reply, Status, Usage
+from wryme_actors.replies import Citation, Reply, Status, Usage
 from wryme_actors.store.items import Pending
 from wryme_actors.store.usage import DailyUsage
 from wryme_actors.store.windows import WindowInfo
@@ -65,6 +65,7 @@ __all__ = [
     "ApprovalNeeded",
     "Book",
     "Brain",
+    "Citation",
     "Config",
     "ConfigError",
     "DailyUsage",

@@ -27,6 +27,14 @@ class Usage:
         )
 
 
+@attrs.frozen
+class Citation:
+    """A source that the model's words rest on, such as a page that a web search found."""
+
+    url: str
+    title: str = ""
+
+
 class Status(enum.StrEnum):
     COMPLETED = "completed"
     INCOMPLETE = "incomplete"
@@ -45,3 +53,5 @@ class Reply:
     text: str
     error: str | None
     usage: Usage
+    warnings: tuple[str, ...] = ()  # Each is a sentence about something that the turn went without.
+    citations: tuple[Citation, ...] = ()

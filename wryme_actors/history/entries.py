@@ -10,7 +10,7 @@ from typing import Any, Literal, Self
 import attrs
 
 from wryme_actors.errors import Refused
-from wryme_actors.replies import Usage
+from wryme_actors.replies import Citation, Usage
 
 
 class Reference(str):
@@ -69,6 +69,7 @@ class Origin:
 class Words:
     text: str
     opaque: dict[str, Any] = attrs.field(factory=dict, repr=False, hash=False)
+    citations: tuple[Citation, ...] = ()
 
 
 @attrs.frozen
@@ -147,6 +148,11 @@ class Step(_Stamped):
     @property
     def text(self) -> str:
         return "\n\n".join(part.text for part in self.parts if isinstance(part, Words))
+
+    @property
+    def citations(self) -> tuple[Citation, ...]:
+        cited = (one for part in self.parts if isinstance(part, Words) for one in part.citations)
+        return tuple(dict.fromkeys(cited))
 
     @property
     def calls(self) -> list[Call]:

@@ -1,8 +1,9 @@
 """Entries as stored: JSON, with each class's name under `kind` and default values left out."""
 
 import functools
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+import attrs
 import msgspec
 
 from wryme_actors.history.entries import Entry, Image, Part, Reference
@@ -35,3 +36,14 @@ def encode(entry: Entry) -> str:
 
 def decode(body: str) -> Entry:
     return converter().structure(msgspec.json.decode(body), Entry)  # type: ignore[arg-type]
+
+
+def encode_fields(fields: dict[str, Any]) -> str:
+    return msgspec.json.encode(fields).decode()
+
+
+def decode_fields(body: str, kind: type[attrs.AttrsInstance]) -> dict[str, Any]:
+    """Some of the fields of a class, each as its own type."""
+    types = attrs.fields_dict(kind)
+    stored: dict[str, Any] = msgspec.json.decode(body)
+    return {name: msgspec.convert(value, types[name].type) for name, value in stored.items()}

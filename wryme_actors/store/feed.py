@@ -12,11 +12,12 @@ from typing import Any
 import attrs
 
 from wryme_actors.replies import Reply, Status, Usage
+from wryme_actors.store import codec
 from wryme_actors.store.database import Tx
 from wryme_actors.store.row import Row, digest
 from wryme_actors.store.usage import TOKENS
 
-_COLUMNS = f"turn, status, text, error, {', '.join(TOKENS)}"
+_COLUMNS = f"turn, status, text, error, details, {', '.join(TOKENS)}"
 _SELECT = (
     f"SELECT place, turns.id, name_json, {_COLUMNS} FROM turns JOIN windows ON windows.id = win"
 )
@@ -27,14 +28,24 @@ _ADVANCE = (
 _LAST_PLACE = ""  # a row of `feeds` that no name's digest can be
 
 
-def add(tx: Tx, row: Row, status: Status, text: str, error: str | None, usage: Usage) -> Reply:
+def add(
+    tx: Tx, row: Row, status: Status, text: str, error: str | None, usage: Usage, **details: Any
+) -> Reply:
+    """`details` are the reply's other fields. Most turns have none, so they share one column."""
+    given = {name: value for name, value in details.items() if value}
+    values: tuple[Any, ...] = (
+        row.turns,
+        status.value,
+        text,
+        error,
+        codec.encode_fields(given),
+        *attrs.astuple(usage),
+    )
     id = tx.value(
-        f"INSERT INTO turns (win, {_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
-        *(row.id, row.turns, status.value, text, error, *attrs.astuple(usage)),
+        f"INSERT INTO turns (win, {_COLUMNS}) VALUES (?{', ?' * len(values)}) RETURNING id",
+        *(row.id, *values),
     )
-    return Reply(
-        id=id, window=row.name, turn=row.turns, status=status, text=text, error=error, usage=usage
-    )
+    return _reply(id, row.name_json, *values)
 
 
 def reply(tx: Tx, row: Row, turn: int) -> Reply:
@@ -88,7 +99,7 @@ def give_places(tx: Tx, most: int) -> None:
 
 
 def _reply(
-    id: int, name: str, turn: int, status: str, text: str, error: Any, *tokens: int
+    id: int, name: str, turn: int, status: str, text: str, error: Any, details: str, *tokens: int
 ) -> Reply:
     return Reply(
         id=id,
@@ -98,4 +109,5 @@ def _reply(
         text=text,
         error=error,
         usage=Usage(*tokens),
+        **codec.decode_fields(details, Reply),
     )

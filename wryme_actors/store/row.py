@@ -43,6 +43,9 @@ class Row:
     unfiled_bytes: int
     quiet_rows: int  # since the last lookup or prod
 
+    warnings_json: str  # what the running turn has gone without so far
+    failed_turns: int  # in a row, up to the latest that ended
+
     @functools.cached_property
     def name(self) -> str:
         return json.loads(self.name_json)  # type: ignore[no-any-return]

@@ -95,13 +95,16 @@ MIGRATIONS = {
         CREATE INDEX open_pages_page ON open_pages (page);
         {search}
     """,
-    "attachments apart": """
+    "attachments apart, and more about each turn": """
         CREATE TABLE blobs (reference TEXT PRIMARY KEY, url TEXT NOT NULL);
         CREATE TABLE blob_uses (
             win BIGINT NOT NULL, reference TEXT NOT NULL, uses {count}, PRIMARY KEY (win, reference)
         ) {compact};
         CREATE INDEX blob_uses_reference ON blob_uses (reference);
 
+        ALTER TABLE turns ADD COLUMN details TEXT NOT NULL DEFAULT '{{}}';
+        ALTER TABLE windows ADD COLUMN warnings_json TEXT NOT NULL DEFAULT '[]';
+        ALTER TABLE windows ADD COLUMN failed_turns {count};
         ALTER TABLE items ADD COLUMN attached {count};
         CREATE INDEX pages_order ON pages (circle, id);
         DROP INDEX windows_due;

@@ -13,7 +13,7 @@ from wryme_actors.errors import WindowBroken
 from wryme_actors.history.entries import Call, Delivery, Entry
 from wryme_actors.history.events import Notice, TurnEnded, TurnStarted
 from wryme_actors.history.text import mint_id
-from wryme_actors.replies import Reply, Status, Usage
+from wryme_actors.replies import Citation, Reply, Status, Usage
 from wryme_actors.store import approvals, entries, feed, items, pages, usage
 from wryme_actors.store.database import Tx
 from wryme_actors.store.row import Row
@@ -53,6 +53,7 @@ class Ending:
     error: str | None = None
     passing: bool = False  # a later try may well succeed
     answered: bool = False  # the model had its say, so it can be asked for more
+    citations: tuple[Citation, ...] = ()
 
 
 def begin(tx: Tx, row: Row, intake: Callable[[Row], Intake]) -> Begun | None:
@@ -126,7 +127,9 @@ def end(
     else:
         row.wake_attempts = 0
     row.running, row.owner, row.waiting = 0, None, None
-    reply = feed.add(tx, row, ending.status, ending.text, ending.error, spent)
+    reply = feed.add(
+        tx, row, ending.status, ending.text, ending.error, spent, citations=ending.citations
+    )
     tx.announce(row, TurnEnded(row.name, row.turns, reply))
     items.reschedule(tx, row)
     return stored, True

@@ -126,7 +126,7 @@ class Loop:
             journal.close_calls(_NO_MORE)
             why = "the model went on calling tools after its last round"
         status = Status.INCOMPLETE if why else Status.COMPLETED
-        ending = Ending(status, step.text, why, answered=True)
+        ending = Ending(status, step.text, why, answered=True, citations=step.citations)
         return await journal.end(ending, prodded=briefing.prod)
 
     async def _is_final(self) -> bool:
