@@ -34,6 +34,7 @@ from wryme_actors.history.entries import (
     Image,
     Message,
     Nudge,
+    Omission,
     Result,
     Step,
     Summary,
@@ -57,6 +58,7 @@ from wryme_actors.replies import Citation, Reply, Status, Usage
 from wryme_actors.store.items import Pending
 from wryme_actors.store.usage import DailyUsage
 from wryme_actors.store.windows import WindowInfo
+from wryme_actors.store.withholding import Withheld
 from wryme_actors.supervisor import inspect_store, open_supervisor
 from wryme_actors.tools.context import ToolContext
 from wryme_actors.tools.definition import Tool, tool
@@ -81,6 +83,7 @@ __all__ = [
     "Message",
     "Notice",
     "Nudge",
+    "Omission",
     "Page",
     "Pending",
     "Refused",
@@ -113,6 +116,7 @@ __all__ = [
     "WindowBroken",
     "WindowGone",
     "WindowInfo",
+    "Withheld",
     "WrymeError",
     "inspect_store",
     "load_config",

@@ -184,7 +184,7 @@ async def _start_windows(
         "router": router,
         "places": Places(limits.awake),
     }
-    services = Services(**shared, quirks=Quirks(), host=jobs.host, lease_held=lease_held)
+    services = Services(**shared, quirks=Quirks(limits), host=jobs.host, lease_held=lease_held)
     nursery = await stack.enter_async_context(_nursery())
     conversation = functools.partial(Conversation, services)
     keeper = Keeper(nursery, conversation, writer, limits, roster.redact)

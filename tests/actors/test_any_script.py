@@ -93,7 +93,7 @@ async def play(store, kind, script, plan):
     called = [call.id for entry in history if isinstance(entry, Step) for call in entry.calls]
     assert sorted(called) == sorted(e.call_id for e in history if isinstance(e, Result))
     assert all(entry.parts for entry in history if isinstance(entry, Step))
-    for earlier, later in itertools.pairwise(fake.requests):
+    for earlier, later in itertools.pairwise(r for r in fake.requests if not r.probe):
         before, after = earlier.lines, later.lines
         if "previous_response_id" in earlier.json.keys() ^ later.json.keys():
             # A chain holds the model's lines as it wrote them, and a replay as they are stored.

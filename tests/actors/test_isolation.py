@@ -145,3 +145,38 @@ def test_a_full_mailbox_keeps_the_latest_message_of_each_kind_in_order():
     for message in [Wake("a"), *map(Cancel, range(6)), Stop(), Wake("b")]:
         actor.post(message)
     assert actor.unread() == [Cancel(5), Stop(), Wake("b")]
+
+
+async def test_a_turn_that_has_begun_runs_its_calls_without_waiting_for_a_place(start, fake):
+    gate, ran = Gate(), trio.Event()
+
+    async def mark():
+        ran.set()
+
+    fake.script([Stall(go := trio.Event()), Call("mark")], Call("hold"))
+    async with start(tool(gate.wait, name="hold"), mark, awake=1) as supervisor:
+        first = await (await supervisor.window("a")).say("hi")
+        await fake.request(0)
+        await (await supervisor.window("b")).say("hi")
+        await gate.reached.wait()
+        go.set()
+        assert ((await first.wait()).text, ran.is_set()) == ("ok", True)
+        gate.opened.set()
+
+
+async def test_a_turn_in_line_at_its_fallback_holds_no_place_of_its_first_station(fake):
+    fake.default = lambda request: "ok" if request.lines[-1][1] == "fine" else Fail(503)
+    async with (
+        open_shop(default=Stall()) as hung,
+        open_supervisor(
+            store=":memory:",
+            shops=[fake.shop(name="a"), hung.shop(name="b", max_streams=1)],
+            stations=[Station(name="a", shop="a", fallback="b"), Station(name="b", shop="b")],
+            limits=Limits(awake=1, retries=0),
+        ) as supervisor,
+    ):
+        for name in "xy":
+            await (await supervisor.window(name)).say("hi")
+        while not supervisor.statistics().streams_waiting:
+            await supervisor.windows()
+        assert (await (await supervisor.window("z")).ask("fine")).text == "ok"

@@ -8,7 +8,7 @@ import pytest
 from tests.fixtures import until
 from wryme_actors import Message, Notice, Page, Summary, Usage, tool
 from wryme_actors.store import codec
-from wryme_actors.testing import Call, Fail, Finish
+from wryme_actors.testing import Call, Cut, Fail, Finish, Think
 from wryme_actors.tools import book
 
 OVERFLOW = Fail(400, "This model's maximum context length is small", "context_length_exceeded")
@@ -66,14 +66,61 @@ async def test_a_window_that_wakes_loads_only_what_it_still_sends(start, fake, m
 
 
 @pytest.mark.parametrize("summary", [Fail(400), "", "long " * 5000])
-async def test_when_the_summariser_is_no_use_the_history_is_trimmed(start, fake, summary):
+async def test_when_the_summariser_is_no_use_only_a_real_overflow_drops_history(
+    start, fake, summary
+):
     fake.default = small_shop(summary)
-    async with start(context=1000) as supervisor, supervisor.watch() as events:
+    async with start(context=1000) as supervisor:
+        window = await supervisor.window("w")
+        replies = [await window.ask(f"{n}{' blah' * 40}") for n in range(20)]
+        first = next(e for e in await window.history() if isinstance(e, Summary))
+    assert "without a summary" in replies[first.turn - 1].warnings[-1]
+    assert first.turn > 15  # The shop takes 17 such messages.
+    assert fake.requests[-1].lines[0][1].endswith("blah")
+
+
+@pytest.mark.parametrize("context", [1000, None])
+@pytest.mark.parametrize("fault", [Fail(503), Fail(429), Cut(), Fail(500, "zxcv")])
+async def test_a_passing_fault_during_compaction_loses_nothing(start, fake, context, fault):
+    fake.default = small_shop(fault)
+    async with start(context=context, retries=1) as supervisor:
         window = await supervisor.window("w")
         for n in range(20):
-            await window.ask(f"{n}{' blah' * 40}")
-        assert "without a summary" in (await until(events, Notice)).text
-    assert fake.requests[-1].lines[0][1].endswith("blah")
+            await (await window.say(f"{n}{' blah' * 40}")).wait()
+        assert not any(isinstance(entry, Summary) for entry in await window.history())
+        fake.default = small_shop()
+        assert (await window.ask("Still there?")).warnings == ()
+    assert "They talked." in fake.requests[-1].lines[0][1]
+
+
+async def test_a_summariser_that_runs_out_of_room_is_asked_differently(start, fake):
+    def summary(request):  # It spends any cap on reasoning.
+        capped = "max_output_tokens" in request.json
+        return [Think(heart="hm"), Finish(incomplete=True)] if capped else "They talked."
+
+    fake.default = small_shop(summary)
+    async with start(context=1000) as supervisor:
+        window = await supervisor.window("w")
+        for n in range(20):
+            assert (await window.ask(f"{n}{' blah' * 40}")).warnings == ()
+    assert "They talked." in fake.requests[-1].lines[0][1]
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    [Fail(429, "Request too large: Limit 1000, Requested 1100."), Fail(400, "zxcv"), Fail(413, "")],
+)
+async def test_a_request_refused_for_its_size_is_compacted_whatever_the_words(
+    start, fake, kind, refusal
+):
+    small = small_shop()
+    fake.default = lambda request: refusal if small(request) is OVERFLOW else small(request)
+    async with start(shop=kind) as supervisor:
+        window = await supervisor.window("w")
+        for n in range(30):
+            assert (await window.ask(f"{n}{' blah' * 40}")).warnings == ()
+        assert await window.withheld() == []
+    assert "They talked." in fake.requests[-1].lines[0][1]
 
 
 async def test_a_long_turn_keeps_its_question_when_the_summariser_fails(start, fake, kind):

@@ -12,7 +12,6 @@ from spec.fixtures import Responses
 from tests.fixtures import drain, until
 from wryme_actors import (
     Limits,
-    Notice,
     Retrying,
     Shop,
     Station,
@@ -101,28 +100,6 @@ async def test_a_response_past_its_limit_fails_the_turn_and_not_the_window(start
         with pytest.raises(TurnError, match="response_bytes"):
             await window.ask("hi")
         assert (await window.ask("hi")).text == "ok"
-
-
-async def test_a_refused_feature_is_dropped_remembered_and_reported(start, fake, kind):
-    fake.default = lambda r: Fail(400, "m does not support tools") if r.tools else "ok"
-    async with start(ping, shop=kind, retries=0) as supervisor, supervisor.watch() as events:
-        window = await supervisor.window("w")
-        await window.ask("hi")
-        assert "no-tools" in (await until(events, Notice)).text
-        await (await supervisor.window("other")).ask("hi")
-        await window.deliver("news")
-        await window.idle()
-    assert [bool(request.tools) for request in fake.requests] == [True, False, False, False]
-    assert fake.requests[-1].lines[-1][0] == "user"
-
-
-async def test_a_remedy_that_did_not_help_is_not_remembered(start, fake):
-    fake.script(*[Fail(400, "tools are not supported")] * 2)
-    async with start(ping) as supervisor:
-        window = await supervisor.window("w")
-        assert (await (await window.say("hi")).wait()).status == "failed"
-        await window.ask("again")
-    assert [bool(request.tools) for request in fake.requests] == [True, False, True]
 
 
 async def test_a_warm_window_sends_only_what_is_new_through_failures_cancels_and_restarts(

@@ -8,7 +8,7 @@ import trio
 
 from tests.fixtures import until
 from wryme_actors import ApprovalNeeded, inspect_store, load_config, tool
-from wryme_actors.testing import Call, Finish, Think
+from wryme_actors.testing import Call, Fail, Finish, Think
 
 
 @tool(needs_approval=True)
@@ -182,3 +182,13 @@ async def test_the_doctor_says_what_to_fix_at_a_shop(quick, nursery, monkeypatch
     assert ran.status == 1
     assert advice in ran.out
     assert "sk-" not in ran.out + ran.err
+
+
+async def test_what_is_withheld_is_listed_and_restored(quick, start, fake, store, config):
+    fake.default = lambda request: Fail(400, "zxcv") if b"POISON" in request.body else "ok"
+    async with start() as supervisor:
+        await (await (await supervisor.window("w")).say("POISON")).wait()
+    command = "withheld", "w", "--store", store
+    assert "zxcv" in (await quick(*command)).out
+    assert [(await quick(*command, "--restore", 1)).status for _ in range(2)] == [0, 1]
+    assert "zxcv" not in (await quick(*command)).out

@@ -6,7 +6,8 @@ Each check returns how often it met each case, so that the test can tell that no
 import re
 from collections import Counter, defaultdict
 
-from wryme_actors import Delivery, Message, Result, Step
+from tests.crash.flaky import is_refused
+from wryme_actors import Delivery, Message, Omission, Result, Step
 
 
 class Audit:
@@ -71,6 +72,14 @@ class Audit:
                 assert token in ended, f"{token} has no result"
         for _, entry in self._job_results:
             yield "jobs lost in a kill" if "lost in a restart" in entry.text else "jobs finished"
+
+    def only_what_was_refused_is_withheld_and_once(self):
+        for history in self._histories.values():
+            positions = [entry.start for entry in history if isinstance(entry, Omission)]
+            assert len(positions) == len(set(positions)), "a decision was made twice"
+            for position in positions:
+                assert is_refused(history[position].text), f"{history[position]} is withheld"
+                yield "entries withheld"
 
     def the_feed_missed_nothing(self):
         posted, acked = {}, 0

@@ -1,7 +1,8 @@
-"""A model that calls every kind of tool, at a shop that fails in every kind of way."""
+"""A model that calls every kind of tool, at a shop that fails and refuses in every way."""
 
 import itertools
 import random
+import re
 
 from tests.crash.child import WINDOWS
 from wryme_actors.testing import Call, Cut, Fail, Pause
@@ -14,6 +15,14 @@ _COMMANDS = [
     "sleep 600",  # only a restart ends these two
     "sleep 600 & trap '' HUP; wait",
 ]
+
+
+WITHHELD = "[This part of the conversation is withheld.]"
+
+
+def is_refused(text):
+    """The shop takes no request that has one of these inputs, or answers of its own."""
+    return bool(re.search(r"input-\d+-w\d+-3\b|words-\d*[05]3\b", text))
 
 
 class FlakyModel:
@@ -29,9 +38,12 @@ class FlakyModel:
 
     def __call__(self, request):
         self.requests += 1
-        self._check_prefix(request.system, request.lines)
+        if not request.probe:
+            self._check_prefix(request.system, request.lines)
+        if is_refused(repr(request.lines)):
+            return Fail(400, "zxcv")
         rng, words = self._rng, f"words-{next(self._numbers)}"
-        if self.calm:
+        if self.calm or request.probe:
             return words
         if rng.random() < 0.01:
             self._fake.forget()
@@ -54,4 +66,6 @@ class FlakyModel:
     def _check_prefix(self, window, lines):
         """A killed life's last request may be read late, so either may be the longer."""
         shorter, self._longest[window] = sorted([self._longest[window], tuple(lines)], key=len)
-        assert self._longest[window][: len(shorter)] == shorter, "a request rewrote the past"
+        for one, other in zip(shorter, self._longest[window], strict=False):
+            withheld = WITHHELD in repr([one, other]) and is_refused(repr([one, other]))
+            assert one == other or withheld, "a request rewrote the past"

@@ -32,7 +32,7 @@ FIRST_SEED = int(os.environ.get("WRYME_SEED", 0))
 ROUNDS = math.ceil(int(os.environ.get("WRYME_KILLS", ROUND)) / ROUND)
 MUST_HAPPEN = {"messages", "events", "timers", "notes", "reminders", "tool runs"}
 MUST_HAPPEN |= {"jobs finished", "jobs lost in a kill", "calls of unknown outcome"}
-MUST_HAPPEN |= {"turns completed", "turns failed", "turns cancelled"}
+MUST_HAPPEN |= {"turns completed", "turns failed", "turns cancelled", "entries withheld"}
 
 # A fresh interpreter would spend most of each life on imports.
 PROCESSES = multiprocessing.get_context("forkserver")
@@ -88,6 +88,7 @@ async def test_kills_at_random_moments_lose_nothing_and_repeat_nothing(store, jo
     seen.update(audit.notes_and_reminders_arrive_once())
     seen.update(audit.no_tool_ran_twice_or_unrecorded())
     seen.update(audit.every_job_has_one_result())
+    seen.update(audit.only_what_was_refused_is_withheld_and_once())
     seen.update(audit.the_feed_missed_nothing())
     print(json.dumps(seen, sort_keys=True))
     assert seen.keys() >= MUST_HAPPEN

@@ -9,7 +9,7 @@ import trio
 
 from wryme_actors import Page, Refused, StoreError, TurnError, api
 from wryme_actors.daemon import routes
-from wryme_actors.testing import Call
+from wryme_actors.testing import Call, Fail
 from wryme_actors.tools import book
 
 
@@ -130,3 +130,13 @@ async def test_an_ack_waits_until_the_disk_has_room(handles, monkeypatch):
         monkeypatch.setattr(routes.feeds, "_ACK_TIMEOUT", 0.01)
         await feed.ack(reply)
         assert await feed.unacknowledged() == []
+
+
+async def test_what_is_withheld_is_in_the_reply_and_can_be_restored(handles, fake):
+    fake.default = lambda request: Fail(400) if b"POISON" in request.body else "ok"
+    async with handles() as supervisor:
+        window = await supervisor.window("a")
+        await window.deliver("POISON", wake=False)
+        reply, [one] = await window.ask("hi"), await window.withheld()
+        assert reply.warnings == (one.text,) == ((await window.history())[one.id].text,)
+        assert (await window.restore(one.id), await window.withheld()) == (True, [])

@@ -46,7 +46,8 @@ async def test_a_model_without_tools_still_answers_and_gets_deliveries(
             await window.idle()
             [woken] = [e.reply for e in await drain(events) if isinstance(e, TurnEnded)]
     assert "Paris" in reply.text
-    assert ["tools" in body for body in sent] == [True, False, False]
+    assert ["tools" in body for body in sent if "France" in str(body)] == [True, False, False]
+    assert "had no tools" in reply.warnings[0]
     assert woken.status != Status.FAILED
     assert woken.usage.input_tokens > reply.usage.total_tokens + 50
 

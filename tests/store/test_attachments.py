@@ -90,3 +90,11 @@ async def test_text_past_the_byte_limit_is_compacted(start, fake):
         for _ in range(12):
             await window.ask("blah " * 200)
     assert max(len(request.body) for request in fake.requests) < 7_000
+
+
+async def test_a_watcher_that_is_behind_still_hears_of_a_message_whose_image_is_gone(start):
+    async with start() as supervisor, supervisor.watch() as events:
+        window = await supervisor.window("w")
+        await window.ask("Look.", images=[Image.from_bytes(b"x", "image/png")])
+        await window.delete()
+        assert (await until(events, Stored)).entry.text == "Look.\n[an image that cannot be shown]"

@@ -10,7 +10,7 @@ def fault(status, message, **fields):
     return from_body(status, json.dumps({"error": {"message": message, **fields}}))
 
 
-@pytest.mark.parametrize("status", [408, 429, 498, 500, 502, 503, 504, 529])
+@pytest.mark.parametrize("status", [408, 409, 429, 498, 500, 502, 503, 504, 529])
 def test_timeouts_rate_limits_and_server_errors_pass(status):
     assert fault(status, "Sorry.").passing
 
@@ -132,51 +132,32 @@ def test_what_is_too_slow_or_a_field_too_long_is_no_overflow(status, message):
         ("smol does not support tools", Quirk.NO_TOOLS),
         ("No endpoints found that support tool use.", Quirk.NO_TOOLS),
         ("tools param requires --jinja flag", Quirk.NO_TOOLS),
-        ("tool_choice 'none' is not supported", Quirk.NO_TOOL_CHOICE),
         ('"smol" does not support thinking', Quirk.NO_REASONING),
         ("Unsupported parameter: 'reasoning.effort'", Quirk.NO_REASONING),
-        ("Unrecognized request argument supplied: reasoning_effort", Quirk.NO_REASONING),
-        ("`reasoning_effort` must be one of `none` or `default`", Quirk.NO_REASONING),
-        ("Invalid reasoning_effort: minimal", Quirk.NO_REASONING),
-        ('invalid think value: "minimal"', Quirk.NO_REASONING),
         ("unknown field `reasoning_effort`, expected one of `temperature`", Quirk.NO_REASONING),
-        (
-            "Your organization must be verified to generate reasoning summaries.",
-            Quirk.NO_REASONING_SUMMARY,
-        ),
-        ("'messages.2': property 'reasoning_content' is unsupported", Quirk.NO_REASONING_REPLAY),
-        ("The encrypted content for item rs_1 could not be verified.", Stale.REASONING),
-        (
-            "Missing `reasoning_content` field in the assistant message",
-            Quirk.NEEDS_REASONING_CONTENT,
-        ),
-        ("Function call is missing a thought_signature", Quirk.NO_INBOX_CALLS),
+        ("Missing `reasoning_content` field in the message", Quirk.NEEDS_REASONING_CONTENT),
         ("Unsupported value: 'temperature' does not support 0.2", Quirk.NO_TEMPERATURE),
-        (
-            "'max_tokens' is not supported. Use 'max_completion_tokens'.",
-            Quirk.MAX_COMPLETION_TOKENS,
-        ),
+        ("Use 'max_completion_tokens' instead.", Quirk.MAX_COMPLETION_TOKENS),
         ("Unknown parameter: 'stream_options'.", Quirk.NO_STREAM_OPTIONS),
-        ("Conversation roles must alternate user/assistant", Quirk.STRICT_ALTERNATION),
-        ("Unexpected role 'user' after role 'tool'", Quirk.STRICT_ALTERNATION),
-        ("response_format json_schema is not supported", Quirk.NO_SCHEMA),
-        ("This response_format type is unavailable now", Quirk.NO_SCHEMA),
-        ("Function calling with a response mime type: 'json' is unsupported", Quirk.NO_SCHEMA),
-        ("json mode cannot be combined with tool/function calling", Quirk.NO_SCHEMA),
-        ("image input is not supported", Quirk.NO_IMAGES),
-        ("Error while downloading the image", Stale.IMAGES),
     ],
 )
-def test_a_refused_feature_names_its_remedy_first_and_once(message, remedy):
+def test_the_words_of_a_refusal_choose_what_is_tried_first(message, remedy):
     remedies = fault(400, message).remedies
     assert (remedies[0], remedies.count(remedy)) == (remedy, 1)
 
 
 @pytest.mark.parametrize(
-    "message", ["Invalid 'tools[2].name': unsupported", "Hosted tools are not supported", "Bad."]
+    ("words", "seconds"),
+    [("try again in 11s.", 11), ("Try again in 1m30.5s", 90.5), ("retry after 250 ms", 0.25)],
 )
-def test_no_feature_is_dropped_for_a_mistake_of_the_users(message):
-    assert fault(400, message).remedies == (Stale.CHAIN,)
+@pytest.mark.parametrize("status", [429, None])
+def test_a_wait_that_is_asked_for_in_words_is_read(status, words, seconds):
+    assert fault(status, f"Slow. Please {words}", code="rate_limit_exceeded").retry_after == seconds
+
+
+def test_one_request_above_a_rate_limit_is_an_overflow_and_one_below_it_is_not():
+    assert fault(429, "Request too large: Limit 30000, Requested 35220.").overflow
+    assert fault(429, "Rate limit: Limit 30000, Used 29000, Requested 5220.").passing
 
 
 @pytest.mark.parametrize(

@@ -121,7 +121,7 @@ def test_reasoning_content_goes_only_with_calls_and_is_blank_on_a_deliverys():
         return [m.get("reasoning_content") for m in messages if m["role"] == "assistant"]
 
     assert sent(entries) == ["hm", None, ""]
-    assert sent(entries, Quirk.NO_REASONING_REPLAY) == sent(entries, Stale.REASONING) == [None] * 3
+    assert sent(entries, Quirk.NO_REASONING_REPLAY) == [None] * 3
     assert sent([ARRIVED], Quirk.NEEDS_REASONING_CONTENT) == [""]
     assert None not in sent(entries, Quirk.NEEDS_REASONING_CONTENT)
 
@@ -138,12 +138,10 @@ def test_a_cancelled_steps_words_are_replayed_and_a_failed_ones_are_not(origin):
 
 
 @both
-def test_images_are_sent_until_the_shop_refuses_them_all_or_the_old_ones(origin):
+def test_images_are_sent_until_the_shop_refuses_them_all(origin):
     entries = [Message("", (PICTURE,), turn=1), Message("and", (PICTURE,), turn=2)]
-    bodies = [
-        render(origin, entries, turn=2, remedies=r) for r in ([], [Stale.IMAGES], [Quirk.NO_IMAGES])
-    ]
-    assert [str(body).count(PICTURE.url) for body in bodies] == [2, 1, 0]
+    bodies = [render(origin, entries, turn=2, remedies=r) for r in ([], [Quirk.NO_IMAGES])]
+    assert [str(body).count(PICTURE.url) for body in bodies] == [2, 0]
 
 
 def test_a_warm_request_sends_all_that_lies_after_the_last_kept_response_owed_results_first():

@@ -73,7 +73,9 @@ class _ProtocolStream:
 
     async def run(self, shop: ShopConnections) -> None:
         outcome: Answer | Fault | None = None
-        response = shop.client.send(PROTOCOLS[self._request.protocol].path, self._request.body)
+        request = self._request
+        path = PROTOCOLS[request.protocol].path
+        response = shop.client.send(path, request.body, probe=request.until != "end")
         with self._turn:
             try:
                 async with trio.open_nursery() as nursery:
@@ -104,6 +106,8 @@ class _ProtocolStream:
                         alarm.deadline = self._linger_until
             self._decode()
         self._decode()
+        if self._has_enough():
+            return Answer((), self._decoder.usage, None, None)
         if download.fault and not self._decoder.ended:
             raise download.fault
         return self._body.finish()
@@ -115,10 +119,18 @@ class _ProtocolStream:
         self._body.feed(data)
         if decoder.events != events:
             self._last_event = now
-        if decoder.closed:
+        if self._has_enough():
+            self._linger_until = now
+        elif decoder.closed:
             self._linger_until = min(self._linger_until, now + _LINGER)
         elif decoder.ended:  # Chat's finish reason is followed by the usage, or even by more text.
             self._linger_until = self._last_event + self._limits.grace
+
+    def _has_enough(self) -> bool:
+        """A probe hangs up as soon as it knows that it was not refused."""
+        if self._request.until == "event":
+            return self._decoder.events > 0
+        return self._request.until == "output" and self._decoder.has_output()
 
     def _deadline(self) -> float:
         """When to stop waiting. Raises a `Fault` if the shop has been silent for too long."""

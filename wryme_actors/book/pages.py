@@ -5,6 +5,7 @@ reminder the prod, filing is to deem, and writing a page is to ink it.
 """
 
 import datetime
+import hashlib
 import unicodedata
 from collections.abc import Iterable, Sequence
 
@@ -54,6 +55,11 @@ class Page:
 
 def lists(page: Page) -> dict[str, tuple[str, ...]]:
     return {name: lines for name in LISTS if (lines := getattr(page, name))}
+
+
+def edition(page: Page) -> str:
+    """Names a page as it now reads, so that a decision about it lapses when it is rewritten."""
+    return "page " + hashlib.sha256(f"{page.topic}\n{contents(page)}".encode()).hexdigest()[:16]
 
 
 def folded(topic: str) -> str:

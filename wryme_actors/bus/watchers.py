@@ -40,15 +40,15 @@ class Events:
             whole = await self._with_attachments(event)
             if self._unfinished is event:  # or else another task has read it meanwhile
                 self._unfinished = None
-                if whole:
-                    return whole
+                return whole
 
-    async def _with_attachments(self, event: Stored) -> Stored | None:
-        """There is nothing to show if they were deleted, or the supervisor has stopped."""
-        with contextlib.suppress(WindowGone, Stopped):
+    async def _with_attachments(self, event: Stored) -> Stored:
+        """If they were deleted, or the supervisor has stopped, a line stands in for each."""
+        try:
             [entry] = await until_available(lambda: self._reader.with_attachments([event.entry]))
-            return attrs.evolve(event, entry=entry)
-        return None
+        except (WindowGone, Stopped):
+            entry = attachments.without(event.entry, range(len(attachments.of(event.entry))))
+        return attrs.evolve(event, entry=entry)
 
     async def _next(self) -> Event:
         try:
@@ -105,7 +105,8 @@ class Watchers:
 
     def publish(self, win: int, event: Event) -> None:
         if isinstance(event, Notice):
-            log.warning("window %r: %s", event.window, event.text)
+            level = logging.DEBUG if event.outage else logging.WARNING
+            log.log(level, "window %r: %s", event.window, event.text)
         for key in (win, None):
             for events in self._watching.get(key, ()):
                 events._offer(event)

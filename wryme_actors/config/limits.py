@@ -32,9 +32,15 @@ class Limits:
     response_bytes: int = 64 * _MIB
     streams: int = 4_096
 
+    # Recovering from a refusal
+    probes: int = 200
+    probe_pause: float = 60.0
+    quirk_seconds: float = 3_600.0
+
     # Turns and tools
     rounds: int = 50
     broken_rounds: int = 3
+    repeats: int = 3
     corrections: int = 2
     parallel_calls: int = 16
     result_chars: int = 24_000

@@ -22,6 +22,8 @@ class Quirk(enum.StrEnum):
     """A change to requests that some shop needs: declared, or learned from its refusal."""
 
     NO_TOOLS = "no-tools"
+    PLAIN_SCHEMAS = "plain-schemas"
+    REASONING_OFF = "reasoning-off"
     NO_TOOL_CHOICE = "no-tool-choice"
     NO_INBOX_CALLS = "no-inbox-calls"
     NO_REASONING = "no-reasoning"

@@ -17,13 +17,14 @@ from wryme_actors.history import attachments
 from wryme_actors.history.entries import Delivery, Entry, Image, Message
 from wryme_actors.history.events import ApprovalNeeded
 from wryme_actors.replies import Reply
-from wryme_actors.store import approvals, entries, items, turns, windows
+from wryme_actors.store import approvals, entries, items, turns, windows, withholding
 from wryme_actors.store.approvals import Verdict
 from wryme_actors.store.database import Tx
 from wryme_actors.store.items import Busy, Pending
 from wryme_actors.store.row import Row
 from wryme_actors.store.when import When
 from wryme_actors.store.windows import WindowInfo
+from wryme_actors.store.withholding import Withheld
 
 T = TypeVar("T")
 
@@ -196,6 +197,17 @@ class Window:
         """The call is not run, and the model is told so, with the reason."""
         said = checks.words("the reason", reason, self._limits.message_bytes, may_be_blank=True)
         await self._decide(call_id, Verdict(False, said))
+
+    async def withheld(self) -> list[Withheld]:
+        """What shops have refused, and requests to them now leave out."""
+        return await self._reader.read_on(self._win, withholding.listing)
+
+    async def restore(self, id: int) -> bool:
+        """Send something that is withheld again. Returns False if nothing has that id."""
+        checks.instance("the id", id, int)
+        if all(one.id != id for one in await self.withheld()):
+            return False
+        return await self._writer.commit_on(self._win, withholding.restore, id)
 
     async def delete(self) -> None:
         """Stop the window's turn and jobs, and remove all that is stored of it."""

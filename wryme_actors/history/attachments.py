@@ -1,6 +1,6 @@
 """An entry's attachments. In the store and in a window's memory, their URLs are `Reference`s."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import TypeVar
 
 import attrs
@@ -39,3 +39,10 @@ def set_apart(entry: E) -> tuple[E, dict[str, str]]:
     bulky = (a.url for a in of(entry) if a.url.startswith("data:") or len(a.url) > _LONGEST_LINK)
     found: dict[str, str] = {url: Reference.to(url) for url in bulky}
     return with_urls(entry, found), {reference: url for url, reference in found.items()}
+
+
+def without(entry: E, indexes: Collection[int]) -> E:
+    """The entry with a line of text in the place of each of these attachments."""
+    lines = [entry.text, *("[an image that cannot be shown]" for _ in indexes)]
+    kept = tuple(one for index, one in enumerate(of(entry)) if index not in indexes)
+    return attrs.evolve(entry, text="\n".join(filter(None, lines)), images=kept)  # type: ignore[arg-type]

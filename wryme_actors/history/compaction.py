@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import attrs
 
+from wryme_actors.history import attachments
 from wryme_actors.history.entries import (
     Call,
     Delivery,
@@ -11,6 +12,7 @@ from wryme_actors.history.entries import (
     Hosted,
     Message,
     Nudge,
+    Omission,
     Result,
     Step,
     Summary,
@@ -18,7 +20,8 @@ from wryme_actors.history.entries import (
 )
 from wryme_actors.history.text import clip
 from wryme_actors.history.transcript import Transcript
-from wryme_actors.history.trim import clippable, compacted
+from wryme_actors.history.trim import clippable
+from wryme_actors.history.view import visible
 
 BYTES_PER_TOKEN = 3  # errs on the side of more tokens
 _FRAMING = 16  # what a template adds around an entry
@@ -39,7 +42,7 @@ def size(entries: Sequence[Entry]) -> int:
     total = 0
     for entry in entries:
         total += sum(len(text.encode()) + _FRAMING for _, text in _pieces(entry))
-        total += _IMAGE * len(entry.images) if isinstance(entry, Message) else 0
+        total += _IMAGE * len(attachments.of(entry))
     return total
 
 
@@ -48,7 +51,7 @@ def tokens(transcript: Transcript, preamble: int) -> int:
     entries = transcript.entries
     for index in reversed(range(len(entries))):
         match entries[index]:
-            case Summary():
+            case Summary() | Omission():
                 break
             case Step(usage=usage) if usage.input_tokens:
                 since = size(entries[index + 1 :]) // BYTES_PER_TOKEN
@@ -63,7 +66,7 @@ def older_steps(transcript: Transcript) -> Cut | None:
     if (last := next(answered, None)) is None:
         return None
     # A step's results are not yet seen either, and they cannot go without it.
-    seen = last + 1 if entries[last + 1 :] and not isinstance(entries[last + 1], Result) else last
+    seen = last + 1 if entries[last + 1 :] and not _has_calls(entries[last]) else last
     left = size(entries)
     goal, count = left // 3, 0
     for index, entry in enumerate(entries[: seen + 1]):
@@ -76,9 +79,27 @@ def older_steps(transcript: Transcript) -> Cut | None:
     return Cut(count) if size(entries[:count]) else None
 
 
+def one_long_entry(transcript: Transcript, turn: int) -> Cut | None:
+    """When one entry outweighs all the rest, clipping it spares the rest."""
+    texts = [entry.text for _, entry in visible(transcript) if clippable(entry, turn)]
+    heavy = 3 * max((len(text.encode()) for text in texts), default=0) > 2 * sent(transcript)
+    return Cut(0, most) if heavy and (most := shorter(texts)) else None
+
+
+def smaller(transcript: Transcript, cut: Cut) -> Cut | None:
+    """A cut that leaves about half as much to summarise, if there is a place for one."""
+    entries, half = transcript.entries, size(transcript.entries[: cut.count]) // 2
+    found, taken = None, 0
+    for index, entry in enumerate(entries[: cut.count]):
+        if taken and isinstance(entry, Message | Delivery | Step) and (taken <= half or not found):
+            found = Cut(index)
+        taken += size([entry])
+    return found
+
+
 def last_resort(transcript: Transcript, turn: int) -> Cut | None:
     """For when what is unanswered overflows by itself, which must not end the conversation."""
-    if most := shorter(entry.text for entry in compacted(transcript) if clippable(entry, turn)):
+    if most := shorter(entry.text for _, entry in visible(transcript) if clippable(entry, turn)):
         return Cut(0, most)
     earlier = transcript.entries[: len(transcript.entries) - len(transcript.of_turn(turn))]
     inputs = any(isinstance(entry, Message | Delivery) for entry in transcript.of_turn(turn))
@@ -91,15 +112,17 @@ def shorter(texts: Iterable[str]) -> int | None:
     return max(longest // 4, _SHORTEST_CLIP) if longest > _SHORTEST_CLIP else None
 
 
-def question(transcript: Transcript, cut: Cut) -> list[Entry]:
-    """The inputs that a cut in the middle of a turn parts from the rest of it."""
-    inputs = [e for e in transcript.entries[: cut.count + 1] if isinstance(e, Message | Delivery)]
+def question(transcript: Transcript, cut: Cut, dropped: Sequence[Entry]) -> list[Entry]:
+    """The inputs among those `dropped` that a cut in the middle of a turn parts from its rest."""
+    inputs = [
+        e for e in (*dropped, transcript.entries[cut.count]) if isinstance(e, Message | Delivery)
+    ]
     kept = transcript.entries[cut.count]
     return [entry for entry in inputs if entry.turn == inputs[-1].turn and entry is not kept]
 
 
 def sent(transcript: Transcript) -> int:
-    return size(compacted(transcript))
+    return size([entry for _, entry in visible(transcript)])
 
 
 def digest(entries: Sequence[Entry], most: int) -> str:
@@ -113,6 +136,10 @@ def digest(entries: Sequence[Entry], most: int) -> str:
             break
         room -= length
     return clip("\n".join(clip(piece, max(share, _SHORTEST_CLIP)) for piece in pieces), most)
+
+
+def _has_calls(entry: Entry) -> bool:
+    return isinstance(entry, Step) and bool(entry.calls)
 
 
 def _answers(entry: Entry) -> bool:

@@ -106,6 +106,7 @@ class Hosted:
 
 
 Part = Words | Thought | Call | Hosted
+Outcome = Literal["completed", "incomplete", "cancelled", "failed"]
 
 
 @attrs.frozen(kw_only=True)
@@ -141,7 +142,7 @@ class Step(_Stamped):
 
     parts: tuple[Part, ...]
     origin: Origin
-    outcome: Literal["completed", "incomplete", "cancelled", "failed"] = "completed"
+    outcome: Outcome = "completed"
     usage: Usage = Usage()
     response_id: str | None = None  # only if the shop keeps the conversation up to here
 
@@ -171,7 +172,7 @@ class Result(_Stamped):
 
 @attrs.frozen
 class Nudge(_Stamped):
-    """What the runtime told the model when it ran out of tool rounds."""
+    """What the runtime told the model, such as that it has run out of tool rounds."""
 
     text: str
 
@@ -189,4 +190,25 @@ class Summary(_Stamped):
     usage: Usage = Usage()
 
 
-Entry = Message | Delivery | Step | Result | Nudge | Summary
+@attrs.frozen
+class Omission(_Stamped):
+    """Later requests leave out `part` of the entries from position `start` up to `stop`.
+
+    What is `withheld` is left out only for the `shop` that refused it with `error`, until the same
+    is `restored`. `text` says all this in a sentence.
+    """
+
+    text: str
+    reason: Literal["withheld", "restored"]
+    start: int
+    stop: int
+    part: str = "all"
+    shop: str | None = None
+    error: str | None = None
+
+    @property
+    def subject(self) -> tuple[int, int, str, str | None]:
+        return self.start, self.stop, self.part, self.shop
+
+
+Entry = Message | Delivery | Step | Result | Nudge | Summary | Omission

@@ -86,6 +86,7 @@ class Notice(Event):
     """Something that an operator would want to know, such as why the window waits."""
 
     text: str
+    outage: bool = False  # It follows from a shop's outage, of which the log has the start and end.
 
 
 @attrs.frozen

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from itertools import takewhile
 
 from wryme_actors.history import attachments
-from wryme_actors.history.entries import Call, Delivery, Entry, Result, Step, Summary
+from wryme_actors.history.entries import Call, Delivery, Entry, Omission, Result, Step, Summary
 
 
 class Transcript:
@@ -21,6 +21,9 @@ class Transcript:
         self.start = start
         self.entries: list[Entry] = []
         self.summary: Summary | None = None
+        self.summary_at = 0
+        # The latest entry that changed how those before it are sent, and its position.
+        self.revision: tuple[int, Entry] | None = None
         self._most_bytes = most_bytes
         self._forget()
         self.extend(entries)
@@ -37,13 +40,24 @@ class Transcript:
     def extend(self, entries: Iterable[Entry]) -> None:
         known = len(self.entries)
         self.entries += entries
-        if summaries := [entry for entry in self.entries[known:] if isinstance(entry, Summary)]:
-            self.summary, known = summaries[-1], 0
-            del self.entries[: max(0, self.summary.start - self.start)]
-            self.start = max(self.start, self.summary.start)
+        revision = self.revision
+        for position, entry in enumerate(self.entries[known:], self.start + known):
+            if isinstance(entry, Summary | Omission):
+                self.revision = position, entry
+            if isinstance(entry, Summary):
+                self.summary, self.summary_at = entry, position
+        if self.revision is not revision:
+            if self.summary and self.summary.start > self.start:
+                del self.entries[: self.summary.start - self.start]
+                self.start = self.summary.start
             self._forget()
+            known = 0
         for position, entry in enumerate(self.entries[known:], self.start + known):
             self._note(position, entry)
+
+    def plus(self, entries: Iterable[Entry]) -> "Transcript":
+        """A copy with more entries, to try them out before they are stored."""
+        return Transcript(self.start, [*self.entries, *entries], self._most_bytes)
 
     def of_turn(self, turn: int) -> list[Entry]:
         """The entries of the latest turn."""
@@ -53,6 +67,8 @@ class Transcript:
         """The last step's calls that have no result yet."""
         answered = set()
         for entry in reversed(self.entries):
+            if isinstance(entry, Omission):  # An operator may add one at any time.
+                continue
             if not isinstance(entry, Result):
                 calls = entry.calls if isinstance(entry, Step) else []
                 return [call for call in calls if call.id not in answered]
@@ -60,6 +76,7 @@ class Transcript:
         return []
 
     def _forget(self) -> None:
+        self.withheld: dict[object, Omission] = {}
         self.has_delivery = False
         self.wire_ids: set[str] = set()
         self.size = 0  # This is roughly what the entries add to a request.
@@ -67,6 +84,8 @@ class Transcript:
         self._attached: list[tuple[int, Entry]] = []
 
     def _note(self, position: int, entry: Entry) -> None:
+        if isinstance(entry, Omission):
+            return note_omission(self.withheld, entry, self.start)
         if isinstance(entry, Delivery):
             self.has_delivery = True
         elif isinstance(entry, Step):
@@ -77,6 +96,7 @@ class Transcript:
             self.size += attachments.size(entry)
         if self.size > self._most_bytes:
             self._make_way(entry.turn)
+        return None
 
     def _make_way(self, turn: int) -> None:
         """Go down to half of the limit, since each such step costs the shop's prompt cache."""
@@ -87,3 +107,11 @@ class Transcript:
             del self._attached[0]
             self.size -= attachments.size(oldest)
             self.attachments_from = position + 1
+
+
+def note_omission(withheld: dict[object, Omission], omission: Omission, start: int) -> None:
+    """Keep `withheld` at what is in force, in a history that is sent from position `start`."""
+    if omission.reason == "restored":
+        withheld.pop(omission.subject, None)
+    elif omission.stop > start:
+        withheld[omission.subject] = omission

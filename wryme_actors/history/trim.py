@@ -1,35 +1,14 @@
-"""The only rules that may change how an old entry is sent: compaction and the tinker dials."""
+"""Rules that shorten old entries: the tinker dials, and what a compaction may clip."""
 
 import math
 
 import attrs
 
 from wryme_actors.config.station import Station
+from wryme_actors.history import attachments
+from wryme_actors.history.attachments import E
 from wryme_actors.history.entries import Delivery, Entry, Message, Nudge, Result, Step
 from wryme_actors.history.text import clip
-from wryme_actors.history.transcript import Transcript
-
-_SUMMARY = "[The earlier part of this conversation is no longer shown. In summary:]\n"
-
-
-def compacted(transcript: Transcript) -> list[Entry]:
-    """The summary, then the entries that it left."""
-    summary, entries = transcript.summary, transcript.entries
-    if (bare := transcript.attachments_from - transcript.start) > 0:
-        entries = [*map(_without_images, entries[:bare]), *entries[bare:]]
-    if summary is None:
-        return entries
-    kept: list[Entry] = []
-    older = True
-    for entry in [*([Nudge(_SUMMARY + summary.text)] if summary.text else []), *entries]:
-        older = older and entry is not summary
-        if older and isinstance(entry, Step):
-            # What a warm shop keeps under this id is the conversation before the summary.
-            entry = attrs.evolve(entry, response_id=None)
-        elif older and summary.clip and clippable(entry, summary.turn):
-            entry = attrs.evolve(entry, text=clip(entry.text, summary.clip))  # type: ignore[arg-type]
-        kept.append(entry)
-    return kept
 
 
 def clippable(entry: Entry, turn: int) -> bool:
@@ -40,7 +19,10 @@ def clippable(entry: Entry, turn: int) -> bool:
 
 
 def tinkered(entries: list[Entry], station: Station, turn: int) -> list[Entry]:
-    """Apply `tinker_keep` and `tinker_clip`, which both spare the running turn."""
+    """Apply `tinker_keep` and `tinker_clip`, which both spare the running turn.
+
+    Every entry keeps its place in the list. A step that is dropped is marked as one never sent.
+    """
     pairs = _portion(station.tinker_keep, sum(isinstance(entry, Result) for entry in entries))
     kept: list[Entry] = []
     for entry in reversed(entries):
@@ -48,7 +30,7 @@ def tinkered(entries: list[Entry], station: Station, turn: int) -> list[Entry]:
             # Results whose step is dropped are never rendered, so the step goes whole.
             spent, pairs = pairs <= 0, pairs - len(entry.calls)
             if spent and entry.turn < turn:
-                continue
+                entry = attrs.evolve(entry, outcome="failed")
         elif isinstance(entry, Result) and entry.turn < turn:
             most = _portion(station.tinker_clip, len(entry.text))
             entry = attrs.evolve(entry, text=clip(entry.text, most))
@@ -56,17 +38,8 @@ def tinkered(entries: list[Entry], station: Station, turn: int) -> list[Entry]:
     return kept[::-1]
 
 
-def _without_images(entry: Entry) -> Entry:
-    return without_images(entry) if isinstance(entry, Message) else entry
-
-
-def without_old_images(entries: list[Entry], turn: int) -> list[Entry]:
-    return [without_images(e) if isinstance(e, Message) and e.turn < turn else e for e in entries]
-
-
-def without_images(message: Message) -> Message:
-    lines = [message.text, *("[an image that cannot be shown]" for _ in message.images)]
-    return attrs.evolve(message, text="\n".join(filter(None, lines)), images=())
+def without_images(entry: E) -> E:
+    return attachments.without(entry, range(len(attachments.of(entry))))
 
 
 def _portion(amount: int | str | None, whole: int) -> int:

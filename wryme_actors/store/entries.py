@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import attrs
 
 from wryme_actors.book.pages import row_text
+from wryme_actors.history.attachments import E
 from wryme_actors.history.entries import Entry, Step, Summary
 from wryme_actors.history.events import Stored
 from wryme_actors.store import codec, usage
@@ -44,3 +45,16 @@ def page(tx: Tx, row: Row, start: int, stop: int) -> list[str]:
 
 def length(tx: Tx, row: Row) -> int:
     return row.length
+
+
+def at(tx: Tx, row: Row, position: int) -> Entry | None:
+    found = bodies(tx, row.id, max(position, 0), min(position + 1, row.length))
+    return codec.decode(found[0]) if found else None
+
+
+def of_kind(tx: Tx, row: Row, kind: type[E], start: int = 0) -> list[tuple[int, E]]:
+    """The entries of one class with their positions, without decoding all the others."""
+    sql = "SELECT position, body FROM entries WHERE win = ? AND position >= ? AND body LIKE ?"
+    likely = tx.run(f"{sql} ORDER BY position", row.id, start, f'%"kind":"{kind.__name__}"%')
+    decoded = ((position, codec.decode(body)) for position, body in likely)
+    return [(position, entry) for position, entry in decoded if isinstance(entry, kind)]

@@ -51,7 +51,7 @@ def say(
     if message.schema is not None:  # its answer has a shape, so it shares its turn with no other
         turn += holds_message(tx, row, turn, since=turn)
         row.next_turn = turn + 1
-    elif busy == "steer" and row.running and row.cancelled < row.turns:
+    elif busy == "steer" and row.running and row.cancelled < row.turns and not row.shaped:
         turn = row.turns
     elif turn <= row.cancelled:  # that turn has not begun, and is already cancelled
         turn = row.next_turn = row.cancelled + 1
@@ -114,6 +114,14 @@ def cancel(tx: Tx, row: Row) -> int | None:
 def holds_message(tx: Tx, row: Row, turn: int, since: int = 0) -> bool:
     sql = "SELECT 1 FROM items WHERE win = ? AND turn BETWEEN ? AND ? LIMIT 1"
     return bool(row.backlog and tx.value(sql, row.id, since, turn))
+
+
+def holds_shaped_question(tx: Tx, row: Row) -> bool:
+    """Whether the turn that has just begun is one that `say` has kept for a single message."""
+    if row.next_turn <= row.turns:
+        return False
+    found = tx.run("SELECT body FROM items WHERE win = ? AND turn = ? LIMIT 1", row.id, row.turns)
+    return any(getattr(codec.decode(body), "schema", None) is not None for (body,) in found)
 
 
 def take(

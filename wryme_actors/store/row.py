@@ -43,6 +43,7 @@ class Row:
     unfiled_bytes: int
     quiet_rows: int  # since the last lookup or prod
 
+    shaped: int  # whether the running turn answers a question that has a schema
     warnings_json: str  # what the running turn has gone without so far
     failed_turns: int  # in a row, up to the latest that ended
 

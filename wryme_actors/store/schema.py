@@ -104,6 +104,7 @@ MIGRATIONS = {
 
         ALTER TABLE turns ADD COLUMN details TEXT NOT NULL DEFAULT '{{}}';
         ALTER TABLE windows ADD COLUMN warnings_json TEXT NOT NULL DEFAULT '[]';
+        ALTER TABLE windows ADD COLUMN shaped {count};
         ALTER TABLE windows ADD COLUMN failed_turns {count};
         ALTER TABLE items ADD COLUMN attached {count};
         CREATE INDEX pages_order ON pages (circle, id);

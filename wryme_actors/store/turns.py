@@ -4,6 +4,7 @@ A node owns a window from `begin` to `end`, and every write in between is fenced
 holds in memory is only a cache, which it brings up to date after `begin`.
 """
 
+import json
 from collections.abc import Callable, Sequence
 
 import attrs
@@ -14,7 +15,7 @@ from wryme_actors.history.entries import Call, Delivery, Entry
 from wryme_actors.history.events import Notice, TurnEnded, TurnStarted
 from wryme_actors.history.text import mint_id
 from wryme_actors.replies import Citation, Reply, Status, Usage
-from wryme_actors.store import approvals, entries, feed, items, pages, usage
+from wryme_actors.store import approvals, codec, entries, feed, items, pages, usage
 from wryme_actors.store.database import Tx
 from wryme_actors.store.row import Row
 from wryme_actors.store.signals import Changed
@@ -46,6 +47,17 @@ class Begun:
     briefing: Briefing | None  # none for a resumed turn, which may owe results first
 
 
+@attrs.frozen(kw_only=True)
+class Record:
+    """What a turn has to write down since it last did."""
+
+    known: int  # the length of the history, as far as the turn knows
+    entries: Sequence[Entry]
+    wasted: Usage  # tokens that no entry carries
+    warnings: Sequence[str]  # all of the turn's, so far
+    prodded: bool = False
+
+
 @attrs.frozen
 class Ending:
     status: Status
@@ -63,18 +75,19 @@ def begin(tx: Tx, row: Row, intake: Callable[[Row], Intake]) -> Begun | None:
     earlier, resumed = row.length, bool(row.running)
     if not resumed:
         row.turns, row.running, row.resumes = row.turns + 1, 1, 0
+        row.shaped = int(items.holds_shaped_question(tx, row))
     row.owner, row.due, row.retry_at = tx.node, None, None
     tx.announce(row, TurnStarted(row.name, row.turns, resumed))
-    briefing = None if resumed else brief(tx, row, intake(row), first=True)
+    briefing = None if resumed else brief(tx, row, row.length, intake(row), first=True)
     return Begun(attrs.evolve(row), earlier, briefing)
 
 
-def brief(tx: Tx, row: Row, intake: Intake, *, first: bool = False) -> Briefing:
+def brief(tx: Tx, row: Row, known: int, intake: Intake, *, first: bool = False) -> Briefing:
     """Move what waits from the queue into history. One transaction does both, or neither."""
     tx.fence(row)
     alive = row.cancelled < row.turns  # or a delivery would enter a turn that answers nothing
     ready = items.take(tx, row, intake.room, intake.text_room, deliveries=alive, first=first)
-    taken = entries.append(tx, row, ready)
+    taken = _since(tx, row, known) + entries.append(tx, row, ready)
     prod = bool(intake.prod) and wants_prod(row.unfiled_rows, row.unfiled_bytes, row.quiet_rows)
     if prod and intake.prod == "delivery":
         taken += entries.append(tx, row, [Delivery(PROD, "book", id=mint_id())])
@@ -86,33 +99,24 @@ def brief(tx: Tx, row: Row, intake: Intake, *, first: bool = False) -> Briefing:
     return Briefing(taken, pages.opened(tx, row) if intake.prod else [], prod, parked_for)
 
 
-def record(
-    tx: Tx, row: Row, new: Sequence[Entry], guarded: Sequence[Call] = (), prodded: bool = False
-) -> list[Entry]:
-    """Append entries. `guarded` calls among them must wait for approval."""
+def record(tx: Tx, row: Row, new: Record, guarded: Sequence[Call] = ()) -> list[Entry]:
+    """Append entries, and return all that the turn lacks. `guarded` calls wait for approval."""
     tx.fence(row)
-    if prodded:
+    if new.prodded:
         row.quiet_rows = 0
-    stored = entries.append(tx, row, new)
+    stored = _since(tx, row, new.known) + entries.append(tx, row, new.entries)
+    usage.count(tx, row, new.wasted)
+    row.warnings_json = json.dumps(new.warnings)
     approvals.request(tx, row, guarded)
     return stored
 
 
-def end(
-    tx: Tx,
-    row: Row,
-    new: Sequence[Entry],
-    ending: Ending,
-    spent: Usage,
-    wasted: Usage,
-    prodded: bool,
-) -> tuple[list[Entry], bool]:
+def end(tx: Tx, row: Row, new: Record, ending: Ending, spent: Usage) -> tuple[list[Entry], bool]:
     """Append the last entries and end the turn, unless it owes a message an answer.
 
-    `spent` is the whole turn's usage, and `wasted` the part of it that no entry carries.
+    `spent` is the whole turn's usage.
     """
-    stored = record(tx, row, new, prodded=prodded)
-    usage.count(tx, row, wasted)
+    stored = record(tx, row, new)
     if ending.answered and items.holds_message(tx, row, row.turns):
         return stored, False
     stored += entries.append(tx, row, items.take(tx, row, deliveries=False))
@@ -123,12 +127,23 @@ def end(
             limits.wake_backoff * 2 ** min(row.wake_attempts - 1, 64), limits.longest_wake_backoff
         )
         row.retry_at, row.wake_attempts = tx.now + delay, row.wake_attempts + 1
-        tx.announce(row, Notice(row.name, row.turns, f"the turn is tried again in {delay:g} s"))
+        text = f"the turn is tried again in {delay:g} s"
+        tx.announce(row, Notice(row.name, row.turns, text, outage=True))
     else:
         row.wake_attempts = 0
     row.running, row.owner, row.waiting = 0, None, None
+    row.warnings_json = "[]"
+    if ending.status != Status.CANCELLED:
+        row.failed_turns = row.failed_turns + 1 if ending.status == Status.FAILED else 0
     reply = feed.add(
-        tx, row, ending.status, ending.text, ending.error, spent, citations=ending.citations
+        tx,
+        row,
+        ending.status,
+        ending.text,
+        ending.error,
+        spent,
+        warnings=new.warnings,
+        citations=ending.citations,
     )
     tx.announce(row, TurnEnded(row.name, row.turns, reply))
     items.reschedule(tx, row)
@@ -163,6 +178,11 @@ def mark_broken(tx: Tx, row: Row, why: str) -> None:
         row.broken, row.owner, row.due = why, None, None
         tx.announce(row, Notice(row.name, row.turns, f"the window is broken: {why}"))
         tx.signals.append(Changed(row.id))
+
+
+def _since(tx: Tx, row: Row, known: int) -> list[Entry]:
+    """What others, such as an operator, have added to the history during the turn."""
+    return [codec.decode(body) for body in entries.bodies(tx, row.id, known, row.length)]
 
 
 def _check_whole(row: Row) -> None:

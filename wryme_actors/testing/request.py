@@ -9,6 +9,7 @@ import msgspec
 import trio
 
 from wryme_actors.wire.loose import Json, words
+from wryme_actors.wire.request import PROBE_HEADER
 
 Line = tuple[str, ...]
 
@@ -35,6 +36,11 @@ class Request:
     @functools.cached_property
     def json(self) -> dict[str, Any]:
         return msgspec.json.decode(self.body, type=dict[str, Any])
+
+    @property
+    def probe(self) -> bool:
+        """Whether this is part of an experiment after a refusal, and not a turn's own request."""
+        return PROBE_HEADER in self.headers
 
     @property
     def system(self) -> str:

@@ -59,6 +59,7 @@ class ScriptedShop:
         self._record = record
         self._script = collections.deque[Reply]()
         self._kept: dict[str, Kept] = {}
+        self._last: Reply = _RAN_OUT
         self._arrived = trio.Event()
 
     def shop(self, **settings: Any) -> Shop:
@@ -122,7 +123,9 @@ class ScriptedShop:
             return _refuse(http, Fail(400, f"the request is malformed: {error}"))
         earlier = self._kept.get(head.previous_response_id or "")
         request = self._receive(Request(kind.protocol, headers, body, earlier))
-        reply = _FORGOTTEN if head.previous_response_id and not earlier else self._next_reply()
+        reply = (
+            _FORGOTTEN if head.previous_response_id and not earlier else self._next_reply(request)
+        )
         stream = kind(head.model, head.previous_response_id, head.store)
         tokens = len(body) // streams.BYTES_PER_TOKEN + (earlier.tokens if earlier else 0)
         try:
@@ -144,10 +147,15 @@ class ScriptedShop:
             self._arrived = trio.Event()
         return request
 
-    def _next_reply(self) -> Reply:
-        if self._script:
-            return self._script.popleft()
-        return _RAN_OUT if self.default is None else self.default
+    def _next_reply(self, request: Request) -> Reply:
+        """A probe takes nothing from the script, which was written for the turns' own requests."""
+        if self._script and not request.probe:
+            self._last = self._script.popleft()
+        elif self.default is not None:
+            self._last = self.default
+        elif not request.probe:
+            self._last = _RAN_OUT
+        return self._last
 
 
 @contextlib.asynccontextmanager

@@ -18,6 +18,7 @@ from wryme_actors.config.shop import Shop
 from wryme_actors.wire import faults, loose
 from wryme_actors.wire.faults import Fault
 from wryme_actors.wire.protocol import ModelPage, protocol_named
+from wryme_actors.wire.request import PROBE_HEADER
 
 log = logging.getLogger("wryme_actors")
 
@@ -57,11 +58,14 @@ class Client:
         self._spare: list[httpx.AsyncBaseTransport] = []
 
     @contextlib.asynccontextmanager
-    async def send(self, path: str, body: bytes | None) -> AsyncIterator[AsyncIterator[bytes]]:
+    async def send(
+        self, path: str, body: bytes | None, *, probe: bool = False
+    ) -> AsyncIterator[AsyncIterator[bytes]]:
         """POST the body, or with none, GET. Yields the chunks of a successful response."""
         try:
             method, url = "POST" if body else "GET", self._url(path)
-            request = httpx.Request(method, url, headers=self._headers(bool(body)), content=body)
+            headers = self._headers(bool(body)) | ({PROBE_HEADER: "1"} if probe else {})
+            request = httpx.Request(method, url, headers=headers, content=body)
             request.url = url  # in place of httpx's plain copy
             request.extensions = {"timeout": self._timeout}
             log.debug("%s %s", method, url)
@@ -155,8 +159,10 @@ class Client:
         ):
             body = await _text(_chunks(response), _LONGEST_ERROR)
         fault = faults.from_body(response.status_code, body)
-        if fault.passing and (asked := _retry_after(response.headers)) is not None:
-            fault.retry_after = min(asked, self._limits.longest_backoff)
+        if (told := response.headers.get("x-should-retry", "").lower()) in ("true", "false"):
+            fault.passing = told == "true"
+        if (asked := _retry_after(response.headers)) is not None:
+            fault.retry_after = asked
         return fault
 
 
@@ -223,4 +229,6 @@ def _network(error: Exception) -> Fault:
         return Fault(cause, "check the shop's url and headers")
     if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout):
         return Fault(f"cannot connect: {cause}", _IS_IT_UP, passing=True)
-    return Fault(f"the connection broke: {cause}", "try later", passing=True)
+    # A proxy may hang up on a body that is too large for it.
+    after = faults.SUSPECT_AN_OUTAGE_AFTER
+    return Fault(f"the connection broke: {cause}", "try later", passing=True, suspect_after=after)

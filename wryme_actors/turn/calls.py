@@ -97,7 +97,7 @@ class Calls:
             verdict = await self._verdict(call) if call.id in guarded else Verdict(True)
             if verdict.approved:
                 working.add(call)
-                await self._place.take()
+                self._place.take()
                 async with slots:
                     self._result(call, *await self._outcome(call, calls[call]))
                 working.remove(call)

@@ -1,19 +1,28 @@
-"""Compaction: the older steps give way, in requests, to a summary that the model writes."""
+"""Compaction: the older steps give way, in requests, to a summary that the model writes.
+
+A fault that may pass changes nothing. A summariser that fails is asked again differently, and after
+that, later. History is dropped without a summary only when the caller has proved that it overflows.
+"""
+
+from collections.abc import Callable
+
+import attrs
 
 from wryme_actors.config.limits import Limits
-from wryme_actors.history import compaction
+from wryme_actors.history import compaction, view
 from wryme_actors.history.compaction import BYTES_PER_TOKEN, Cut
-from wryme_actors.history.entries import Message, Step, Summary
+from wryme_actors.history.entries import Entry, Message, Step, Summary
 from wryme_actors.history.text import clip
 from wryme_actors.history.transcript import Transcript
-from wryme_actors.replies import Usage
 from wryme_actors.turn.journal import Journal
-from wryme_actors.turn.request import Question, Requests
+from wryme_actors.turn.question import Question
+from wryme_actors.turn.request import Requests
+from wryme_actors.turn.settings import SettingsCheck
 from wryme_actors.wire.faults import Fault
-from wryme_actors.wire.renderer import Renderer
 
 _FULL = 0.8  # of the context
 _WORTHWHILE = 0.125  # of the context; a smaller cut would spoil the cache at every turn
+_TRIES = 4
 _INSTRUCTIONS = (
     "You keep the notes of a long conversation. Summarise what you are given in at most {words}"
     " words, so that the assistant can carry on without it. Keep names, facts, decisions, promises"
@@ -21,82 +30,164 @@ _INSTRUCTIONS = (
 )
 
 
+@attrs.frozen
+class Compacted:
+    """A summary that is not stored yet, and what would be lost by it, in a sentence."""
+
+    summary: Summary
+    loss: str | None = None
+
+
+@attrs.frozen
+class _Unsummarised:
+    why: str
+    beginning: str = ""  # This is a summary that was cut short, which is better than none.
+
+
 class Compactor:
-    def __init__(self, journal: Journal, requests: Requests, limits: Limits) -> None:
+    def __init__(
+        self, journal: Journal, requests: Requests, settings: SettingsCheck, limits: Limits
+    ) -> None:
         self._journal = journal
         self._requests = requests
+        self._settings = settings
         self._limits = limits
+        self._put_off = False  # The summariser has failed in this turn, so it rests until needed.
 
-    async def when_near(self, preamble: int) -> None:
-        """Compact if the history, after `preamble` bytes, nears the context."""
+    async def when_near(self, preamble: Callable[[], int]) -> None:
+        """Compact if the history, after `preamble()` bytes, nears the context or the byte limit."""
+        if self._put_off or not (cut := self._due(preamble)):
+            return None
+        try:
+            outcome = await self._summarise(self._journal.transcript, cut)
+        except Fault as fault:
+            outcome = _Unsummarised(str(fault))
+        if isinstance(outcome, Compacted):
+            self.keep(outcome)
+            return await self._journal.save()
+        self._put_off = True
+        self._journal.notice(f"compaction is put off until a later turn: {outcome.why}")
+        context = self._requests.station.context
+        if context and compaction.tokens(self._journal.transcript, preamble()) > context:
+            self._journal.warn(
+                "The history is past the station's context and could not be summarised, so the"
+                " shop may have cut it."
+            )
+        return None
+
+    async def on_overflow(self, transcript: Transcript, *, proved: bool) -> Compacted | None:
+        """Each result leaves less, so this cannot loop. Raises a `Fault` that may pass."""
+        turn = self._journal.row.turns
+        cut = (
+            compaction.one_long_entry(transcript, turn)
+            or compaction.older_steps(transcript)
+            or compaction.last_resort(transcript, turn)
+        )
+        if cut is None:
+            return None
+        if not cut.count:
+            text = self._split(transcript, cut)[0]
+            loss = "Long entries were clipped, because the request was too large for the model."
+            return Compacted(self._summary(transcript, text, cut), loss)
+        outcome = await self._summarise(transcript, cut)
+        if isinstance(outcome, Compacted):
+            return outcome
+        return self._drop(transcript, cut, outcome) if proved else None
+
+    def keep(self, *compactions: Compacted) -> None:
+        for compacted in compactions:
+            self._journal.add(compacted.summary)
+            if compacted.loss:
+                self._journal.notice(compacted.loss)
+                self._journal.warn(compacted.loss)
+
+    def _due(self, preamble_bytes: Callable[[], int]) -> Cut | None:
         station, transcript = self._requests.station, self._journal.transcript
         if transcript.size > self._limits.request_bytes and not transcript.has_attachments:
-            if cut := compaction.older_steps(transcript):
-                await self._compact(cut)
-            return
+            return compaction.older_steps(transcript)
         if station.context is None:
-            return
+            return None
+        preamble = preamble_bytes()
         reply = min(station.verbosity or 0, station.context // 2)
         tokens = compaction.tokens(transcript, preamble)
         if tokens < min(station.context * _FULL, station.context - reply):
-            return
-        if cut := compaction.older_steps(transcript):
-            whole = preamble + compaction.sent(transcript)
-            if (
-                compaction.size(transcript.entries[: cut.count]) / whole * tokens
-                >= station.context * _WORTHWHILE
-            ):
-                await self._compact(cut)
+            return None
+        if not (cut := compaction.older_steps(transcript)):
+            return None
+        whole = preamble + compaction.sent(transcript)
+        saved = compaction.size(transcript.entries[: cut.count]) / whole * tokens
+        return cut if saved >= station.context * _WORTHWHILE else None
 
-    async def on_overflow(self) -> bool:
-        """Returns whether anything could be cut. Each cut leaves less, so this cannot loop."""
-        transcript = self._journal.transcript
-        cut = compaction.older_steps(transcript) or compaction.last_resort(
-            transcript, self._journal.row.turns
-        )
-        if cut:
-            await self._compact(cut)
-        return cut is not None
+    async def _summarise(self, transcript: Transcript, cut: Cut) -> Compacted | _Unsummarised:
+        await self._requests.find_route()
+        room, failure = self._room(transcript), _Unsummarised("the model wrote no shorter one")
+        longest = min(self._limits.summary_chars, room // 8)
+        words: int = max(10, longest // 8)
+        cap: int | None = max(16, longest // 2)
+        for _ in range(_TRIES):
+            before, dropped = self._split(transcript, cut)
+            question = _question(before, dropped, room, self._limits, words, cap)
+            try:
+                answer, origin = await self._settings.answer(question)
+            except Fault as fault:
+                if fault.passing:
+                    raise
+                failure = attrs.evolve(failure, why=str(fault))
+                cut, room = compaction.smaller(transcript, cut) or cut, room * 2 // 3
+                continue
+            text = Step(answer.parts, origin).text.strip()
+            shorter = 0 < len(text.encode()) < len(before.encode()) + compaction.size(dropped)
+            if shorter and not answer.cut_short:
+                summary = self._summary(transcript, clip(text, longest), cut)
+                return Compacted(attrs.evolve(summary, usage=answer.usage))
+            self._journal.waste(answer.usage)
+            if answer.cut_short:
+                failure = _Unsummarised("the summary was cut short", text if shorter else "")
+            # A model that wrote nothing has spent its cap on reasoning. Others must be briefer.
+            words, cap = max(10, words // 2), 2 * cap if text and cap else None
+        return failure
 
-    async def _compact(self, cut: Cut) -> None:
-        transcript, before = self._journal.transcript, self._journal.transcript.summary
-        text, usage = before.text if before else "", Usage()
-        if cut.count:
-            text, usage = await self._summarise(text, cut)
-        same_turn = before.clip if before and before.turn == self._journal.row.turns else None
-        self._journal.add(Summary(text, transcript.start + cut.count, cut.clip or same_turn, usage))
-        await self._journal.save()
+    def _drop(self, transcript: Transcript, cut: Cut, failure: _Unsummarised) -> Compacted:
+        before, dropped = self._split(transcript, cut)
+        longest = min(self._limits.summary_chars, self._room(transcript) // 8)
+        # The model must still know what it is working on, and a user must speak first.
+        task = compaction.digest(compaction.question(transcript, cut, dropped), longest)
+        text = "\n".join(filter(None, [before, clip(failure.beginning, longest), task]))
+        text = clip(text, max(len(before), len(task), longest))
+        loss = f"Older steps were dropped without a summary, after an overflow: {failure.why}."
+        return Compacted(self._summary(transcript, text, cut), loss)
 
-    async def _summarise(self, before: str, cut: Cut) -> tuple[str, Usage]:
-        limits, transcript = self._limits, self._journal.transcript
-        dropped = transcript.entries[: cut.count]
+    def _split(self, transcript: Transcript, cut: Cut) -> tuple[str, list[Entry]]:
+        """The summary so far and the entries to be cut, less what is withheld from the shop."""
+        route, stop = self._requests.route, transcript.start + cut.count
+        shown = dict(view.visible(transcript, route.origin.shop if route else None))
+        before = ""
+        if transcript.summary and transcript.summary.text:
+            before = shown.pop(transcript.summary_at).text.removeprefix(view.SUMMARY)
+        return before, [entry for position, entry in shown.items() if position < stop]
+
+    def _summary(self, transcript: Transcript, text: str, cut: Cut) -> Summary:
+        before, turn = transcript.summary, self._journal.row.turns
+        same_turn = before.clip if before and before.turn == turn else None
+        return Summary(text, transcript.start + cut.count, cut.clip or same_turn, turn=turn)
+
+    def _room(self, transcript: Transcript) -> int:
+        """The bytes that the model can take."""
         # What was sent may itself have overflowed, so it says little of the context. The shop's
         # count for the last request that it answered says more.
         counts = (e.usage.input_tokens for e in transcript.entries if isinstance(e, Step))
         context = self._requests.station.context or max(counts, default=0)
-        fits = context * BYTES_PER_TOKEN or compaction.sent(transcript)
-        longest = min(limits.summary_chars, fits // 8)
-        digest = compaction.digest(dropped, min(limits.summary_input_bytes, fits // 2))
-        asked = "\n\n".join(
-            filter(None, [before and f"Summary so far:\n{clip(before, fits // 4)}", digest])
-        )
-        question = Question(
-            transcript=Transcript(0, [Message(f"{asked}\n\nNow write the summary.")]),
-            renderer=Renderer(),
-            system=_INSTRUCTIONS.format(words=max(10, longest // 8)),
-            aside=True,
-            cap=max(16, longest // 2),
-        )
-        try:
-            answer, origin = await self._requests.answer(question)
-        except Fault as fault:
-            why, usage = str(fault), Usage()
-        else:
-            text, usage = Step(answer.parts, origin).text.strip(), answer.usage
-            if 0 < len(text.encode()) < len(before.encode()) + compaction.size(dropped):
-                return clip(text, longest), usage
-            why = "the model wrote no shorter one"
-        self._journal.notice(f"older steps are dropped without a summary: {why}")
-        # The model must still know what it is working on, and a user must speak first.
-        task = compaction.digest(compaction.question(transcript, cut), longest)
-        return clip(f"{before}\n{task}".strip(), max(len(before), len(task), longest)), usage
+        return context * BYTES_PER_TOKEN or compaction.sent(transcript)
+
+
+def _question(
+    before: str, dropped: list[Entry], room: int, limits: Limits, words: int, cap: int | None
+) -> Question:
+    digest = compaction.digest(dropped, min(limits.summary_input_bytes, room // 2))
+    asked = filter(None, [before and f"Summary so far:\n{clip(before, room // 4)}", digest])
+    return Question(
+        transcript=Transcript(0, [Message("\n\n".join([*asked, "Now write the summary."]))]),
+        system=lambda pages: _INSTRUCTIONS.format(words=words),
+        settings={"hosted": (), "verbosity": cap},
+        purpose="summary",
+    )

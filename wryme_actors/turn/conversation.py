@@ -28,9 +28,12 @@ from wryme_actors.turn.calls import Calls
 from wryme_actors.turn.compaction import Compactor
 from wryme_actors.turn.journal import Journal
 from wryme_actors.turn.places import Place, Places
+from wryme_actors.turn.probes import Probes
 from wryme_actors.turn.quirks import Quirks
+from wryme_actors.turn.recovery import Recovery
 from wryme_actors.turn.request import Requests
 from wryme_actors.turn.sending import Sender
+from wryme_actors.turn.settings import SettingsCheck
 from wryme_actors.wire.renderer import Renderer
 
 
@@ -65,10 +68,10 @@ class Conversation:
         self, station: str | None, scope_of: Callable[[int], trio.CancelScope]
     ) -> None:
         services = self._services
-        place = services.places.at(station or services.roster.default)
+        place = Place(services.places, station or services.roster.default)
         try:
             with scope_of(self._last_turn + 1):  # A turn that is cancelled needs no place to end.
-                await place.take()
+                await place.wait_to_begin()
             await trio.lowlevel.checkpoint_if_cancelled()
             if begun := await services.writer.commit_until_stored(
                 self._win, turns.begin, self._intake
@@ -99,11 +102,15 @@ class Conversation:
         requests = Requests(
             journal, sender, station, services.roster, services.router, services.quirks, limits
         )
+        probes = Probes(journal, requests, sender, limits)
+        settings = SettingsCheck(requests, probes, services.quirks, limits)
+        compactor = Compactor(journal, requests, settings, limits)
         return loop.Loop(
             journal=journal,
             renderer=self._renderer,
-            requests=requests,
-            compactor=Compactor(journal, requests, limits),
+            station=station,
+            recovery=Recovery(journal, requests, settings, compactor, limits),
+            compactor=compactor,
             calls=Calls(journal, tools, services.host, services.bus, place, services.lease_held),
             tools=tools,
             place=place,

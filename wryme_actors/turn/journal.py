@@ -5,19 +5,21 @@ it is, so a cancel that comes in between cannot lose it. The transcript changes 
 has, and so memory never holds a history that a restart would not find.
 """
 
+import json
 from collections.abc import Callable, Collection, Sequence
 
 import attrs
 
 from wryme_actors.actors.writer import Writer
 from wryme_actors.history.entries import Call, Entry, Result, Step, Summary
-from wryme_actors.history.events import Event, Notice
+from wryme_actors.history.events import Event, Notice, Retrying
 from wryme_actors.history.transcript import Transcript
 from wryme_actors.replies import Usage
 from wryme_actors.store import approvals, turns
 from wryme_actors.store.approvals import Verdict
 from wryme_actors.store.row import Row
-from wryme_actors.store.turns import Briefing, Ending, Intake
+from wryme_actors.store.turns import Briefing, Ending, Intake, Record
+from wryme_actors.wire.faults import Fault
 
 
 class Journal:
@@ -36,6 +38,7 @@ class Journal:
         self._commit = writer.commit_until_stored
         self._unsaved: list[Entry] = []
         self._wasted = Usage()
+        self._warnings: list[str] = json.loads(row.warnings_json)
         self.usage = _total(self.so_far(), Usage())
 
     # What has happened
@@ -68,20 +71,29 @@ class Journal:
             for entry in self._unsaved
         ]
 
-    def notice(self, text: str) -> None:
-        self.publish(Notice(self.row.name, self.row.turns, text))
+    def notice(self, text: str, *, outage: bool = False) -> None:
+        self.publish(Notice(self.row.name, self.row.turns, text, outage))
+
+    def warn(self, sentence: str) -> None:
+        """Say in the turn's reply that it went without something."""
+        if sentence not in self._warnings:
+            self._warnings.append(sentence)
+
+    def retrying(self, fault: Fault, delay: float = 0) -> None:
+        self.publish(Retrying(self.row.name, self.row.turns, str(fault), delay))
 
     # Writing it down
 
     async def brief(self) -> Briefing:
         """Take in what has come for the window since its last request."""
-        briefing = await self._commit(self.row.id, turns.brief, self._intake)
+        briefing = await self._commit(self.row.id, turns.brief, self.transcript.stop, self._intake)
         self.extend(briefing.entries)
         return briefing
 
     async def save(self, guarded: Sequence[Call] = (), *, prodded: bool = False) -> None:
-        if new := self._unsaved[:]:
-            self._saved(await self._commit(self.row.id, turns.record, new, guarded, prodded), new)
+        if self._unsaved or self._wasted.total_tokens:
+            new = self._record(prodded)
+            self._saved(await self._commit(self.row.id, turns.record, new, guarded), new)
 
     async def save_for_resuming(self) -> None:
         """Keep results and partial text through a stop. A whole step is asked for again."""
@@ -90,11 +102,8 @@ class Journal:
 
     async def end(self, ending: Ending, *, prodded: bool = False) -> bool:
         """Returns False if the turn must go on, because a message has come that steers it."""
-        new = self._unsaved[:]
-        stored, ended = await self._commit(
-            self.row.id, turns.end, new, ending, _total(new, self.usage), self._wasted, prodded
-        )
-        self._wasted = Usage()
+        new, spent = self._record(prodded), _total(self._unsaved, self.usage)
+        stored, ended = await self._commit(self.row.id, turns.end, new, ending, spent)
         self._saved(stored, new)
         return ended
 
@@ -112,8 +121,18 @@ class Journal:
         if self.transcript.attachments_from > before:
             self.notice("older images are no longer sent (Limits.request_bytes)")
 
-    def _saved(self, stored: list[Entry], new: list[Entry]) -> None:
-        del self._unsaved[: len(new)]
+    def _record(self, prodded: bool) -> Record:
+        return Record(
+            known=self.transcript.stop,
+            entries=self._unsaved[:],
+            wasted=self._wasted,
+            warnings=self._warnings[:],
+            prodded=prodded,
+        )
+
+    def _saved(self, stored: list[Entry], new: Record) -> None:
+        del self._unsaved[: len(new.entries)]
+        self._wasted = Usage()  # Nothing is wasted during a write, as no request runs beside one.
         self.extend(stored)
         self.usage = _total(stored, self.usage)
 

@@ -1,31 +1,40 @@
 """One turn: the tool loop, which is the same for every protocol."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import msgspec
 import trio
 
-from wryme_actors.book.pages import contents, preamble
+from wryme_actors.book.pages import Page, preamble
 from wryme_actors.config.limits import Limits
+from wryme_actors.config.station import Station
 from wryme_actors.errors import ConfigError
-from wryme_actors.history import compaction
-from wryme_actors.history.entries import Message, Nudge, Step, Thought
-from wryme_actors.history.events import Retrying
-from wryme_actors.history.text import clip
+from wryme_actors.history.entries import Message, Nudge, Outcome, Step, Thought
 from wryme_actors.replies import Status
 from wryme_actors.store.turns import Briefing, Ending
 from wryme_actors.tools.definition import Tool
 from wryme_actors.tools.toolbox import declare
+from wryme_actors.turn import slips
 from wryme_actors.turn.calls import UNKNOWN, Calls
 from wryme_actors.turn.compaction import Compactor
 from wryme_actors.turn.journal import Journal
 from wryme_actors.turn.places import Place
-from wryme_actors.turn.request import Question, Requests
+from wryme_actors.turn.question import Question
+from wryme_actors.turn.recovery import Recovery
 from wryme_actors.wire.faults import Fault
+from wryme_actors.wire.loose import Json
 from wryme_actors.wire.renderer import Renderer
 
 _NUDGE = "[No more tools can be used in this turn. Answer now, with what you have.]"
+_NOT_A_CALL = (
+    "[Your last message wrote out a tool call as text, so nothing was run. Make the call as a real"
+    " tool call, or answer in plain words.]"
+)
+_REPEATING = (
+    "[You keep making the same call and getting the same result. Do something else, or answer with"
+    " what you have.]"
+)
 _NO_MORE = "Not run: no more tools can be used in this turn."
 _CANCELLED = "Cancelled: the turn was stopped before this call finished."
 _LONGEST_PARK = 600.0  # a budget renews by the wall clock, which may jump
@@ -45,8 +54,8 @@ async def run(
             return
     except (Fault, ConfigError) as error:
         journal.close_calls(UNKNOWN)
-        journal.notice(f"the turn failed: {error}")
         passing = isinstance(error, Fault) and error.passing
+        journal.notice(f"the turn failed: {error}", outage=passing)
         await journal.end(Ending(Status.FAILED, error=str(error), passing=passing))
         return
     finally:
@@ -65,7 +74,8 @@ class Loop:
         *,
         journal: Journal,
         renderer: Renderer,
-        requests: Requests,
+        station: Station,
+        recovery: Recovery,
         compactor: Compactor,
         calls: Calls,
         tools: dict[str, Tool],
@@ -74,20 +84,19 @@ class Loop:
     ) -> None:
         self._journal = journal
         self._renderer = renderer
-        self._requests = requests
+        self._recovery = recovery
         self._compactor = compactor
         self._calls = calls
         self._tools = tools
         self._place = place
         self._limits = limits
-        self._station = requests.station  # A fallback keeps this station's prompt and depth.
-        self._page_chars = limits.page_chars
+        self._station = station  # A fallback keeps this station's prompt and depth.
 
         so_far = journal.so_far()
         self._rounds = sum(isinstance(entry, Step) and bool(entry.calls) for entry in so_far)
         self._broken_rounds = 0
-        self._nudged = any(isinstance(entry, Nudge) for entry in so_far)
-        self._schema = next((e.schema for e in so_far if isinstance(e, Message) and e.schema), None)
+        self._nudged = any(isinstance(e, Nudge) and e.text == _NUDGE for e in so_far)
+        self._schema: Json | None = None
 
     async def run(self, briefing: Briefing | None) -> None:
         if (crashes := self._journal.row.resumes) > self._limits.resumes:
@@ -109,7 +118,11 @@ class Loop:
             return False
 
         final = await self._is_final()
-        step, cut_short = await self._ask(briefing, final)
+        if not (answered := await self._recovery.answer(await self._question(briefing, final))):
+            return False
+        answer, origin = answered
+        outcome: Outcome = "incomplete" if answer.cut_short else "completed"
+        step = Step(answer.parts, origin, outcome, answer.usage, answer.response_id)
         if all(isinstance(part, Thought) and not (part.brain or part.heart) for part in step.parts):
             journal.notice("the model's reply was empty")
             journal.waste(step.usage)
@@ -118,66 +131,82 @@ class Loop:
 
         if step.calls and not final:
             any_fit = await self._calls.run_new(step.calls, prodded=briefing.prod)
-            self._rounds += 1
-            self._broken_rounds = 0 if any_fit else self._broken_rounds + 1
-            return False
-        why = cut_short and f"the reply was cut short: {cut_short}"
-        if step.calls:
+            return await self._next_round(any_fit)
+        words = None if step.calls else self._before_written_call(step)
+        if words is not None and not final:
+            journal.add(Nudge(_NOT_A_CALL))
+            return await self._next_round(False)
+        why = answer.cut_short and f"the reply was cut short: {answer.cut_short}"
+        if step.calls or words is not None:
             journal.close_calls(_NO_MORE)
             why = "the model went on calling tools after its last round"
-        status = Status.INCOMPLETE if why else Status.COMPLETED
-        ending = Ending(status, step.text, why, answered=True, citations=step.citations)
+        # A model that has answered beside its calls often adds nothing once they have run.
+        said = step if step.text or step.calls else self._said_beside_calls() or step
+        ending = Ending(
+            Status.INCOMPLETE if why else Status.COMPLETED,
+            said.text if words is None else words,
+            why,
+            answered=True,
+            citations=said.citations,
+        )
         return await journal.end(ending, prodded=briefing.prod)
 
+    async def _next_round(self, any_fit: bool) -> bool:
+        self._rounds += 1
+        self._broken_rounds = 0 if any_fit else self._broken_rounds + 1
+        if any_fit and self._times_the_same() == self._limits.repeats > 1:
+            self._journal.add(Nudge(_REPEATING))
+        await self._journal.save()
+        return False
+
     async def _is_final(self) -> bool:
-        depth = self._station.tinker_depth
-        final = self._nudged or self._broken_rounds >= self._limits.broken_rounds
-        final |= self._rounds >= (self._limits.rounds if depth is None else depth)
+        depth, limits = self._station.tinker_depth, self._limits
+        final = self._nudged or self._broken_rounds >= limits.broken_rounds
+        final |= self._rounds >= (limits.rounds if depth is None else depth)
+        final |= self._rounds > 1 and self._times_the_same() >= 2 * limits.repeats
         if final and self._rounds and not self._nudged:
             self._nudged = True
             self._journal.add(Nudge(_NUDGE))
             await self._journal.save()
         return final
 
-    async def _ask(self, briefing: Briefing, final: bool) -> tuple[Step, str | None]:
-        journal, transcript = self._journal, self._journal.transcript
-        if self._requests.station.context or transcript.size > self._limits.request_bytes:
-            tools = msgspec.json.encode(declare(self._tools, transcript.has_delivery))
-            system = self._system(briefing).encode()
-            await self._compactor.when_near(len(system) + len(tools))
-        while True:
-            question = Question(
-                transcript=transcript,
-                renderer=self._renderer,
-                system=self._system(briefing),
-                tools=declare(self._tools, transcript.has_delivery),
-                schema=self._schema,
-                final=final,
-            )
-            try:
-                answer, origin = await self._requests.answer(question)
-            except Fault as fault:
-                if not (fault.overflow and await self._make_room(briefing)):
-                    raise
-                journal.publish(Retrying(journal.row.name, journal.row.turns, str(fault), 0))
-            else:
-                step = Step(
-                    answer.parts,
-                    origin,
-                    "incomplete" if answer.cut_short else "completed",
-                    answer.usage,
-                    answer.response_id,
-                )
-                return step, answer.cut_short
+    async def _question(self, briefing: Briefing, final: bool) -> Question:
+        def system(pages: Sequence[Page]) -> str:
+            return preamble(self._station.prompt, pages, briefing.prod, self._recovery.page_chars)
 
-    def _system(self, briefing: Briefing) -> str:
-        return preamble(self._station.prompt, briefing.pages, briefing.prod, self._page_chars)
+        def preamble_bytes() -> int:
+            return len(system(briefing.pages).encode()) + len(msgspec.json.encode(tools()))
 
-    async def _make_room(self, briefing: Briefing) -> bool:
-        """Open pages give way first if they outweigh the history, which alone is compacted."""
-        shown = [clip(contents(page), self._page_chars) for page in briefing.pages]
-        heavy = len("".join(shown).encode()) > compaction.sent(self._journal.transcript)
-        if heavy and (most := compaction.shorter(shown)):
-            self._page_chars = most
-            return True
-        return await self._compactor.on_overflow()
+        def tools() -> list[Json]:
+            return declare(self._tools, self._journal.transcript.has_delivery)
+
+        # The question may enter at any step, and a compaction may then cut it from the transcript.
+        for entry in self._journal.so_far():
+            if isinstance(entry, Message) and entry.schema:
+                self._schema = entry.schema
+        await self._compactor.when_near(preamble_bytes)
+        return Question(
+            transcript=self._journal.transcript,
+            renderer=self._renderer,
+            system=system,
+            pages=briefing.pages,
+            tools=tools(),
+            schema=self._schema,
+            final=final,
+        )
+
+    def _times_the_same(self) -> int:
+        return 1 + slips.rounds_without_news(self._journal.so_far())
+
+    def _before_written_call(self, step: Step) -> str | None:
+        if self._schema or len(self._tools) == 1:  # That one is just `inbox`.
+            return None
+        return slips.before_written_call(step.text, self._tools)
+
+    def _said_beside_calls(self) -> Step | None:
+        for entry in reversed(self._journal.so_far()):
+            if isinstance(entry, Message):
+                break
+            if isinstance(entry, Step) and entry.text and entry.calls:
+                return entry
+        return None

@@ -1,23 +1,34 @@
-"""`Limits.awake`: how many turns of one station may be at work, or in line for its shop.
+"""`Limits.awake`: a station begins no turn while that many are at work, or in line for its shop.
 
 A turn that waits for a shop's answer, a person, a budget or a retry holds no place. One that is in
 line keeps its place, because whoever needs that place would only join the same line. So a flood of
 due windows stays in the store, and a hung shop holds up no other station.
+
+A turn that has begun never waits to get its place back, even if that goes past the limit. It may
+hold an answer that is not yet stored, or a call that the store already counts as begun.
 """
 
 import collections
 import contextlib
 from collections.abc import Iterator
 
+import attrs
 import trio
+
+
+@attrs.define
+class _Station:
+    """Nobody is in `line` while fewer places than the limit are `held`."""
+
+    held: int = 0
+    line: trio.lowlevel.ParkingLot = attrs.Factory(trio.lowlevel.ParkingLot)
 
 
 class Places:
     def __init__(self, most: int) -> None:
+        self.most = most
         self.turns_running = 0
-        self._by_station = collections.defaultdict[str | None, trio.CapacityLimiter](
-            lambda: trio.CapacityLimiter(most)
-        )
+        self.stations = collections.defaultdict[str | None, _Station](_Station)
 
     @contextlib.contextmanager
     def running(self) -> Iterator[None]:
@@ -28,32 +39,33 @@ class Places:
         finally:
             self.turns_running -= 1
 
-    def at(self, station: str | None) -> "Place":
-        return Place(self._by_station[station])
-
 
 class Place:
     """One turn's claim. Taking it twice, or leaving it twice, changes nothing."""
 
-    def __init__(self, limiter: trio.CapacityLimiter) -> None:
-        self._limiter = limiter
-        self._asking: trio.Lock | None = None  # Most turns never wait, so it is made late.
+    def __init__(self, places: Places, station: str | None) -> None:
+        self._places = places
+        self._station = places.stations[station]
         self._held = False
 
-    async def take(self) -> None:
-        if self._held:
-            return
-        if self._limiter.available_tokens and not self._asking:
-            self._limiter.acquire_on_behalf_of_nowait(self)  # This spares the scheduler a trip.
+    async def wait_to_begin(self) -> None:
+        if self._station.held < self._places.most:
+            return self.take()
+        await self._station.line.park()
+        self._held = True  # Whoever left has handed over its place.
+        return None
+
+    def take(self, station: str | None = None) -> None:
+        """A turn that has fallen back names its new `station`."""
+        if station is not None and self._places.stations[station] is not self._station:
+            self.leave()
+            self._station = self._places.stations[station]
+        if not self._held:
             self._held = True
-            return
-        self._asking = self._asking or trio.Lock()
-        async with self._asking:  # Several calls of one step may ask at once.
-            if not self._held:
-                await self._limiter.acquire_on_behalf_of(self)
-                self._held = True
+            self._station.held += 1
 
     def leave(self) -> None:
-        if self._held:
-            self._limiter.release_on_behalf_of(self)
-            self._held = False
+        station = self._station
+        if self._held and not (station.held <= self._places.most and station.line.unpark()):
+            station.held -= 1
+        self._held = False

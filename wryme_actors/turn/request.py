@@ -1,39 +1,28 @@
-"""Getting one answer out of a station: retries, remedies for what a shop refuses, and fallbacks."""
+"""Getting an answer out of a station: retries while a fault may pass, and the fallback."""
 
 import random
-from typing import Any
+from collections.abc import Collection
 
 import attrs
 
+from wryme_actors.book.pages import Page, edition
 from wryme_actors.config.limits import Limits
 from wryme_actors.config.roster import Roster
 from wryme_actors.config.shop import Quirk
 from wryme_actors.config.station import Station
+from wryme_actors.history import view
 from wryme_actors.history.entries import Origin
-from wryme_actors.history.events import Retrying
-from wryme_actors.history.transcript import Transcript
+from wryme_actors.tools.portable import plainest, portable
 from wryme_actors.transport.routing import Route, Router
 from wryme_actors.turn.journal import Journal
+from wryme_actors.turn.question import Question
 from wryme_actors.turn.quirks import Quirks
 from wryme_actors.turn.sending import Sender
+from wryme_actors.turn.warnings import went_without
 from wryme_actors.wire.decoder import Answer
-from wryme_actors.wire.faults import Fault, Remedy
-from wryme_actors.wire.renderer import Rendered, Renderer
+from wryme_actors.wire.faults import Fault, Remedy, Stale
+from wryme_actors.wire.renderer import Rendered
 from wryme_actors.wire.request import Request
-
-
-@attrs.frozen(kw_only=True)
-class Question:
-    """What to ask, whichever shop it goes to. Watchers and history see nothing of an aside."""
-
-    transcript: Transcript
-    renderer: Renderer
-    system: str
-    tools: list[dict[str, Any]] = attrs.Factory(list)
-    schema: dict[str, Any] | None = None
-    final: bool = False
-    aside: bool = False
-    cap: int | None = None  # on an aside's output tokens
 
 
 class Requests:
@@ -50,6 +39,8 @@ class Requests:
         limits: Limits,
     ) -> None:
         self.station = station
+        self.route: Route | None = None  # This is where the latest request went.
+        self.quirks_sent = frozenset[Quirk]()  # The latest request had these.
         self._journal = journal
         self._sender = sender
         self._roster = roster
@@ -58,85 +49,117 @@ class Requests:
         self._limits = limits
         self._tried = {station.name}
 
+    @property
+    def has_fallback(self) -> bool:
+        return self.station.fallback not in (None, *self._tried)
+
+    def fall_back(self, fault: Fault) -> None:
+        name = self.station.fallback
+        self._journal.notice(f"falling back to station {name!r}: {fault}", outage=fault.passing)
+        self.station, self.route = self._roster.station(name), None
+        self._tried.add(self.station.name)
+
+    async def find_route(self) -> Route:
+        self.route = None
+        self.route = await self._sender.route(self._router, self.station)
+        return self.route
+
     async def answer(self, question: Question) -> tuple[Answer, Origin]:
-        """Raises a `Fault` whose cause names the shop and holds no key."""
+        """Raises a `Fault` that names the shop and holds no key."""
+        retries = 0
+        lost_chain: Fault | None = None
         while True:
+            request = None
             try:
-                return await self._with_retries(question)
+                route = await self.find_route()
+                self.quirks_sent = self.quirks(question)
+                request = await self.render(question, _without_chain(lost_chain))
+                answer = await self.send(question, request)
+                break
             except Fault as fault:
-                self._router.doubt(self.station)
-                fallback = self.station.fallback
-                if fault.overflow or fallback is None or fallback in self._tried:
-                    raise
-                self._journal.notice(f"falling back to station {fallback!r}: {fault}")
-                self._retrying(question, fault, 0)
-                self._tried.add(fallback)
-                self.station = self._roster.station(fallback)
-
-    async def _with_retries(self, question: Question) -> tuple[Answer, Origin]:
-        limits, retries = self._limits, 0
-        trying: dict[Remedy, Fault] = {}
-        while True:
-            route = None
-            try:
-                route = await self._sender.route(self._router, self.station)
-                request = await self._render(question, route, *trying)
-                answer = await self._sender.send(route, request, aside=question.aside)
-            except Fault as fault:
-                self._sign(fault, route)
                 await self._journal.save()
-                # A remedy that changes nothing in this request cannot be the cure.
-                remedy = None
-                for one in fault.remedies if route else ():
-                    assert route
-                    if (await self._render(question, route, *trying, one)).body != request.body:
-                        remedy = one
-                        break
-                if remedy:
-                    trying[remedy] = fault
-                    self._retrying(question, fault, 0)
-                    continue
-                if not fault.passing or retries >= limits.retries:
+                chained = request and request.expected.previous_response_id
+                if chained and {Stale.CHAIN, Quirk.NO_WARM} & {*fault.remedies}:
+                    lost_chain, delay = fault, 0.0  # The id is only a cache of the history.
+                elif fault.passing and retries < self._limits.retries:
+                    delay, retries = self.backoff(fault, retries), retries + 1
+                else:
+                    self._give_up(fault)
                     raise
-                backoff = min(limits.backoff * 2 ** min(retries, 64), limits.longest_backoff)
-                delay = max(backoff * random.uniform(0.5, 1), fault.retry_after or 0)
-                self._retrying(question, fault, delay)
+                if question.purpose == "turn":
+                    self._journal.retrying(fault, delay)
                 await self._sender.wait(delay)
-                retries += 1
-            else:
-                for remedy, cause in trying.items():
-                    if not isinstance(remedy, Quirk):
-                        self._journal.notice(f"this request was sent again ({remedy}): {cause}")
-                    elif self._quirks.learn(route, remedy):
-                        self._journal.notice(
-                            f"{route.origin.model} now has the quirk {remedy}: {cause}"
-                        )
-                return answer, route.origin
+        if lost_chain and Quirk.NO_WARM in lost_chain.remedies:
+            self.learn(question, [Quirk.NO_WARM], lost_chain)
+        elif lost_chain:
+            self._journal.notice(f"this request was sent again ({Stale.CHAIN}): {lost_chain}")
+        self._quirks.note_answer(self.station, route, question)
+        if question.purpose == "turn":
+            for warning in went_without(question, self.station, route.origin, self.quirks_sent):
+                self._journal.warn(warning)
+        if answer.cut_short:
+            answer = attrs.evolve(answer, cut_short=self._roster.redact(answer.cut_short))
+        return answer, route.origin
 
-    async def _render(self, question: Question, route: Route, *trying: Remedy) -> Rendered:
+    def backoff(self, fault: Fault, retries: int) -> float:
+        longest = min(self._limits.backoff * 2 ** min(retries, 64), self._limits.longest_backoff)
+        return max(longest * random.uniform(0.5, 1), fault.retry_after or 0)
+
+    def quirks(self, question: Question) -> frozenset[Quirk]:
+        assert self.route
+        return self._quirks.of(self.station, self.route, question)
+
+    def learn(self, question: Question, quirks: Collection[Quirk], fault: Fault) -> None:
+        assert self.route
+        for quirk in quirks:
+            if quirk not in self.quirks(question):  # Another window may have been quicker.
+                self._journal.notice(
+                    f"{self.route.origin.model} now has the quirk {quirk}: {fault}"
+                )
+            self._quirks.learn(self.station, self.route, question, quirk)
+
+    def pages(self, question: Question) -> list[Page]:
+        """The open pages that are not withheld from the shop."""
+        assert self.route
+        withheld = view.withheld_from(question.transcript, self.route.origin.shop)
+        return [p for p in question.pages if all(edition(p) != one.part for one in withheld)]
+
+    async def render(self, question: Question, trying: Collection[Remedy] = ()) -> Rendered:
+        assert self.route
+        remedies = frozenset[Remedy]([*self.quirks(question), *trying])
+        tools, schema = question.tools, question.schema and portable(question.schema)
+        if Quirk.PLAIN_SCHEMAS in remedies:
+            tools = [tool | {"parameters": plainest(tool["parameters"])} for tool in tools]
+            schema = schema and plainest(schema)
         station = self.station
-        if question.aside:
-            station = attrs.evolve(station, hosted=(), verbosity=question.cap)
         request = Request(
-            origin=route.origin,
-            station=station,
+            origin=self.route.origin,
+            station=attrs.evolve(station, **question.settings) if question.settings else station,
             turn=self._journal.row.turns,
-            system=question.system,
-            tools=question.tools,
-            schema=question.schema,
+            system=question.system(self.pages(question)),
+            tools=tools,
+            schema=schema,
             final=question.final,
-            warm=route.connections.shop.window == "warm" and not question.aside,
-            remedies=self._quirks.of(route).union(trying),
+            warm=self.route.connections.shop.window == "warm" and question.purpose != "summary",
+            remedies=remedies,
         )
         return await self._sender.render(question.renderer, question.transcript, request)
 
-    def _sign(self, fault: Fault, route: Route | None) -> None:
-        fault.cause = self._roster.redact(str(fault))
-        if route:
-            fault.cause = f"shop {route.origin.shop!r}: {fault.cause}"
-        fault.status, fault.advice = None, ""
+    async def send(self, question: Question, request: Rendered) -> Answer:
+        assert self.route
+        try:
+            return await self._sender.send(self.route, request, aside=question.purpose != "turn")
+        except Fault as fault:
+            fault.cause, fault.shop = self._roster.redact(fault.cause), self.route.origin.shop
+            raise
 
-    def _retrying(self, question: Question, fault: Fault, delay: float) -> None:
-        if not question.aside:
-            row = self._journal.row
-            self._journal.publish(Retrying(row.name, row.turns, str(fault), delay))
+    def _give_up(self, fault: Fault) -> None:
+        self._router.doubt(self.station)
+        if fault.passing and self.route:
+            self._quirks.note_outage(self.route.origin.shop, fault)
+
+
+def _without_chain(fault: Fault | None) -> list[Remedy]:
+    if fault is None:
+        return []
+    return [Quirk.NO_WARM if Quirk.NO_WARM in fault.remedies else Stale.CHAIN]

@@ -33,7 +33,7 @@ class Sender:
     async def render(
         self, renderer: Renderer, transcript: Transcript, request: Request
     ) -> Rendered:
-        await self._place.take()
+        self._place.take(request.station.name)
         urls = None
         if references := renderer.references(transcript, request):
             urls = await until_available(lambda: self._reader.urls(references))
@@ -69,8 +69,10 @@ class Sender:
         await trio.sleep(seconds)
 
     def _keep(self, failed: Failed, route: Route, aside: bool) -> None:
-        if failed.fault:  # This comes before the next in line is let in, so it waits too.
-            route.connections.close_for(failed.fault.retry_after or 0)
+        if (fault := failed.fault) and fault.passing and fault.retry_after:
+            fault.retry_after = min(fault.retry_after, self._limits.longest_backoff)
+            # This comes before the next in line is let in, so that it waits too.
+            route.connections.close_for(fault.retry_after)
         if failed.parts and not aside:
             self._journal.add(Step(failed.parts, route.origin, "failed", failed.usage))
         else:

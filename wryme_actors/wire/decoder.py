@@ -97,6 +97,9 @@ class Decoder(abc.ABC):
         self._live.clear()
         return taken
 
+    def has_output(self) -> bool:
+        return bool(self._parts())
+
     def partial(self) -> tuple[Part, ...]:
         """What is worth keeping of a response that did not finish. Its calls are never run."""
         return tuple(part for part in self._parts() if not isinstance(part, Call))

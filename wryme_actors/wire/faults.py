@@ -1,4 +1,8 @@
-"""One classifier for all that a shop can say went wrong, in an HTTP status or in a stream."""
+"""One classifier for all that a shop can say went wrong, in an HTTP status or in a stream.
+
+Shops have endless wordings, so the words only choose what to try first. What a window or a station
+sends from then on is decided by experiment, in `turn/recovery.py`.
+"""
 
 import enum
 import html
@@ -14,11 +18,9 @@ from wryme_actors.wire import loose
 
 
 class Stale(enum.StrEnum):
-    """Something in one window's history that the shop will not take. It says nothing of others."""
+    """A cache that the shop may have dropped. Going without it loses nothing."""
 
     CHAIN = "stale-response-id"
-    IMAGES = "stale-images"
-    REASONING = "stale-reasoning"
 
 
 Remedy = Quirk | Stale
@@ -26,7 +28,11 @@ Remedy = Quirk | Stale
 
 @attrs.define(eq=False)
 class Fault(Exception):
-    """The shop's fault, not ours. `remedies` are changes to the request worth trying, in order."""
+    """A request went wrong. `remedies` are the changes that the shop's words point to.
+
+    `suspect_after` is how many turns in a row must have failed before this one, for something in
+    the request to be suspected. It is None if the request cannot be the cause.
+    """
 
     cause: str
     advice: str = ""
@@ -35,10 +41,13 @@ class Fault(Exception):
     overflow: bool = False
     remedies: tuple[Remedy, ...] = ()
     retry_after: float | None = None
+    suspect_after: int | None = None
+    shop: str | None = None
 
     def __str__(self) -> str:
         status = f"HTTP {self.status}: " if self.status else ""
-        return status + self.cause + (f" ({self.advice})" if self.advice else "")
+        shop = "" if self.shop is None else f"shop {self.shop!r}: "
+        return shop + status + self.cause + (f" ({self.advice})" if self.advice else "")
 
 
 def _says(*patterns: str) -> Callable[[str], bool]:
@@ -53,7 +62,7 @@ _NO_CREDIT = _says(
 _RATE = _says(r"rate.?limit|too many requests|per (min|hour|day)|\b[tr]p[md]\b|throttl|slow.down")
 _OVERFLOW = _says(
     r"context.?(length|size|window|limit)|exceed.{0,40}context|context.{0,20}(exceed|overflow|full)"
-    r"|(prompt|input|request|messages?).{0,20}too.(long|large)|maximum (prompt|input|model) length"
+    r"|(prompt|input|messages?).{0,20}too.(long|large)|maximum (prompt|input|model) length"
     r"|(input|prompt).{0,40}exceed|too many (input )?tokens|token limit|tokens.{0,40}must be <="
     r"|reduce the length|total tokens.{0,30}exceed|input (token count|length)|\bn_ctx\b"
     r"|must have less than \d+ tokens|max_tokens must be at least 1, got -"
@@ -69,54 +78,23 @@ _GARBLED = _says(r"tool_use_failed|output_parse_failed|\bmodel_error")
 _LASTING = _says(
     r"invalid|not.?found|auth|permission|forbidden|bad.?request|filter|policy|(?<!contact )support"
 )
-_REFUSES = (
-    r"support|not (allowed|permitted|enabled|available|implemented|accepted)|unknown|unrecogni"
-    r"|unexpected|extra.(input|field|forbid)|requires?\b|cannot|disabled|must be verified"
-)
-_REMEDIES: tuple[tuple[Callable[[str], bool], tuple[Remedy, ...]], ...] = (
-    (_says(r"previous.response", _REFUSES), (Quirk.NO_WARM,)),
-    (_says(r"max_completion_tokens", _REFUSES), (Quirk.MAX_COMPLETION_TOKENS,)),
-    (_says(r"stream_options|include_usage"), (Quirk.NO_STREAM_OPTIONS,)),
-    (_says(r"temperature", _REFUSES + "|only|deprecated"), (Quirk.NO_TEMPERATURE,)),
-    (_says(r"alternate|role .?user.? after|expected last role"), (Quirk.STRICT_ALTERNATION,)),
-    (
-        _says(r"reasoning_content", r"missing|passed back|required"),
-        (Quirk.NEEDS_REASONING_CONTENT, Quirk.NO_INBOX_CALLS),
-    ),
-    (
-        _says(r"thought.?signature|function call turn|thinking block|start with a thinking"),
-        (Quirk.NO_INBOX_CALLS,),
-    ),
-    (_says(r"encrypted|\brs_|type .?reasoning|\bitem ", r"verif|decrypt|not found|without|invalid"),
-     (Stale.REASONING,)),
-    (
-        _says(r"reasoning(_content|_details| item)|encrypted|(messages|input)\W.*reasoning"),
-        (Quirk.NO_REASONING_REPLAY,),
-    ),
-    (_says(r"reasoning.summar", _REFUSES), (Quirk.NO_REASONING_SUMMARY,)),
-    (
-        _says(r"reasoning|thinking|think value",
-              _REFUSES + r"|(must|should) be|invalid (reasoning|think)"),
-        (Quirk.NO_REASONING, Quirk.NO_REASONING_REPLAY),
-    ),
-    (
-        # Before the tools, which some shops refuse only together with a schema.
-        _says(r"response.(format|mime)|json_schema|json mode|text\.format|structured",
-              _REFUSES + "|unavailable"),
-        (Quirk.NO_SCHEMA,),
-    ),
-    (_says(r"tool.choice", _REFUSES), (Quirk.NO_TOOL_CHOICE,)),
-    (
-        # Not "tools[2]" or "tools.2": one faulty tool is the user's to mend.
-        _says(r"(?<!hosted )\b(tools\b(?!\[|\.\d)|tool.(use|call(ing|s))|function.calling"
-              r"|tool choice)",
-              r"support|not enabled|requires --|unknown (field|param)|unrecogni|extra.input"),
-        (Quirk.NO_TOOLS,),
-    ),
-    (_says(r"image|vision|multi.?modal", r"support|not a multi", r"^(?!.*(format|mime|uploaded))"),
-     (Quirk.NO_IMAGES,)),
-    (_says(r"image"), (Stale.IMAGES,)),
-)  # fmt: skip
+# One request that is above a rate limit will never pass, however long it waits.
+_ABOVE_LIMIT = re.compile(r"limit\W+(\d+)\W+requested\W+(\d+)")
+_WAIT = re.compile(r"(?:again in|retry (?:in|after)|retrydelay)\W+((?:[\d.]+ ?[a-z]+ ?)+)")
+_SECONDS = {"ms": 0.001, "mil": 0.001, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "hou": 3600}
+# Trying these first saves a few probes. A wrong guess costs one.
+_HINTS = {
+    Quirk.NO_WARM: r"(support|unknown|unrecogni).*previous.response|previous.response.*support",
+    Quirk.MAX_COMPLETION_TOKENS: r"max_completion_tokens",
+    Quirk.NO_STREAM_OPTIONS: r"stream_options",
+    Quirk.NO_TEMPERATURE: r"temperature",
+    Quirk.NEEDS_REASONING_CONTENT: r"reasoning_content",
+    Quirk.NO_REASONING: r"reasoning|think",
+    Quirk.NO_TOOLS: r"\btools?\b",
+}
+_UNAVAILABLE = (408, 502, 503, 504, 529)
+# When the shop seems to be down, an oversized or malformed request is an unlikely cause.
+SUSPECT_AN_OUTAGE_AFTER = 3
 _ADVICE = {
     401: "check the shop's key",
     403: "check the shop's key and what it may use",
@@ -148,25 +126,39 @@ def classify(status: int | None, error: object) -> Fault:
     code = status or next((int(code) for code in codes if re.fullmatch(r"[45]\d\d", code)), 0)
 
     if code == 402 or _NO_CREDIT(text):
-        return Fault(cause, "add credit or raise the account's quota", status)
+        return Fault(cause, "add credit or raise the account's quota", status, suspect_after=1)
+    shorten = "shorten the input, or set the station's context"
+    if (above := _ABOVE_LIMIT.search(text)) and float(above[2]) > float(above[1]) > 0:
+        return Fault(cause, shorten, status, overflow=True, suspect_after=0)
     if code == 429 or _RATE(text):
-        return Fault(cause, "try later, or lower the shop's max_streams", status, passing=True)
-    if code == 413 or (code != 401 and _OVERFLOW(text) and not _NOT_OVERFLOW(text)):
-        advice = "shorten the input, or set the station's context"
-        return Fault(cause, advice, status, overflow=True)
-    passing = code in (408, 425, 498) or (code >= 500 and code != 501) or _GARBLED(text)
+        advice, wait = "try later, or lower the shop's max_streams", _asked_wait(f"{text} {error}")
+        return Fault(cause, advice, status, passing=True, retry_after=wait, suspect_after=1)
+    if code != 401 and _OVERFLOW(text) and not _NOT_OVERFLOW(text):
+        return Fault(cause, shorten, status, overflow=True, suspect_after=0)
+
+    passing = code in (408, 409, 425, 498) or (code >= 500 and code != 501) or _GARBLED(text)
     if not (code or passing):
         passing = _PASSING(" ".join(codes).lower()) or not _LASTING(text)
-    advice = "try later" if passing else "check the station's settings"
+    advice = "try later" if passing else shorten if code == 413 else "check the station's settings"
     if 300 <= code < 400:
         advice = "set the shop's url to the address that it redirects to"
-    remedies = [remedy for says, found in _REMEDIES if says(text) for remedy in found]
-    expired = re.search(r"not.found|expired|no longer|exist|no tool", text) or code == 404
-    if not passing or expired or "previous" in text:
-        # The response id is only a cache, so any refusal is worth one try without it.
-        remedies.append(Stale.CHAIN if expired or "previous" not in text else Quirk.NO_WARM)
-    useful = () if code in (401, 403, 502, 503, 504) else tuple(dict.fromkeys(remedies))
-    return Fault(cause, _ADVICE.get(code, advice), status, passing, remedies=useful)
+    fault = Fault(cause, _ADVICE.get(code, advice), status, passing)
+    fault.retry_after = _asked_wait(text) if passing else None
+    if code == 401 or code in _UNAVAILABLE:
+        fault.suspect_after = 1 if code == 401 else SUSPECT_AN_OUTAGE_AFTER
+        return fault
+    fault.remedies = tuple(quirk for quirk, words in _HINTS.items() if re.search(words, text))
+    fault.suspect_after = int(passing and (not fault.remedies or _GARBLED(text)))
+    if not passing or re.search(r"not.found|expired|no longer|exist|previous", text):
+        fault.remedies += (Stale.CHAIN,)
+    return fault
+
+
+def _asked_wait(text: str) -> float | None:
+    """The seconds in words such as "try again in 1m30s"."""
+    asked = _WAIT.search(text[: 4 * _LONGEST_CAUSE].lower())
+    spans = re.findall(r"(\d+(?:\.\d+)?) ?([a-z]+)", asked[1]) if asked else []
+    return sum(float(count) * _SECONDS.get(unit[:3], 0) for count, unit in spans) or None
 
 
 def _unwrap(error: object) -> tuple[str, list[str]]:

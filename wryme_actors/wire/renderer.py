@@ -5,6 +5,7 @@ encoded once, and a turn costs the same however long the history is.
 """
 
 from collections.abc import Mapping
+from typing import Literal
 
 import attrs
 
@@ -14,8 +15,8 @@ from wryme_actors.history.entries import Entry, Reference
 from wryme_actors.history.replay import Replay
 from wryme_actors.history.text import storable
 from wryme_actors.history.transcript import Transcript
+from wryme_actors.history.view import visible
 from wryme_actors.wire.decoder import Decoder, Expected
-from wryme_actors.wire.faults import Stale
 from wryme_actors.wire.protocol import protocol_named
 from wryme_actors.wire.request import Request
 
@@ -25,6 +26,7 @@ class Rendered:
     protocol: str
     body: bytes
     expected: Expected
+    until: Literal["end", "output", "event"] = "end"  # A probe reads only up to the first of these.
 
     def decoder(self) -> Decoder:
         return protocol_named(self.protocol).decoder(self.expected)
@@ -47,8 +49,6 @@ class Renderer:
         entries = self._to_encode(transcript, request)
         if not self._can_extend(transcript, request):
             quirks = {remedy for remedy in request.remedies if isinstance(remedy, Quirk)}
-            if Stale.REASONING in request.remedies:
-                quirks.add(Quirk.NO_REASONING_REPLAY)
             self._replay = Replay(request.origin, quirks)
             self._encoder = protocol_named(request.origin.protocol).encoder(request.remedies)
         if urls:
@@ -66,12 +66,10 @@ class Renderer:
     def _to_encode(self, transcript: Transcript, request: Request) -> list[Entry]:
         if self._can_extend(transcript, request):
             return transcript.entries[self._count :]
-        entries = trim.compacted(transcript)
-        if _tinkers(request):
-            entries = trim.tinkered(entries, request.station, request.turn)
-        if Stale.IMAGES in request.remedies:
-            entries = trim.without_old_images(entries, request.turn)
-        return entries
+        entries = [entry for _, entry in visible(transcript, request.origin.shop)]
+        return (
+            trim.tinkered(entries, request.station, request.turn) if _tinkers(request) else entries
+        )
 
 
 def _tinkers(request: Request) -> bool:
@@ -79,6 +77,6 @@ def _tinkers(request: Request) -> bool:
 
 
 def _key(transcript: Transcript, request: Request) -> object:
-    if _tinkers(request) or Stale.IMAGES in request.remedies:
+    if _tinkers(request):
         return None
-    return request.origin, request.remedies, transcript.summary, transcript.attachments_from
+    return request.origin, request.remedies, transcript.revision, transcript.attachments_from

@@ -9,6 +9,8 @@ from wryme_actors.history.entries import Origin
 from wryme_actors.wire.faults import Remedy
 from wryme_actors.wire.loose import Json
 
+PROBE_HEADER = "wryme-probe"  # It marks a probe in a shop's logs, and for the scripted shop.
+
 
 @attrs.frozen(kw_only=True)
 class Request:

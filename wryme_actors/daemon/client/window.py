@@ -7,7 +7,7 @@ from typing import Any, TypeVar, overload
 
 import attrs
 
-from wryme_actors import ApprovalNeeded, Entry, Image, Limits, Pending, Reply, WindowInfo
+from wryme_actors import ApprovalNeeded, Entry, Image, Limits, Pending, Reply, WindowInfo, Withheld
 from wryme_actors.daemon import routes
 from wryme_actors.daemon.client.book import RemoteBook
 from wryme_actors.daemon.client.caller import Caller
@@ -133,6 +133,12 @@ class RemoteWindow:
 
     async def deny(self, call_id: str, reason: str = "") -> None:
         await self._caller.call(routes.turns.deny, call_id=call_id, reason=reason)
+
+    async def withheld(self) -> list[Withheld]:
+        return await self._caller.call(routes.windows.withheld)
+
+    async def restore(self, id: int) -> bool:
+        return await self._caller.call(routes.windows.restore, id=id)
 
     async def delete(self) -> None:
         await self._caller.call(routes.windows.delete)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from wryme_actors import Refused, Stored, Supervisor, Window, WindowInfo
+from wryme_actors import Refused, Stored, Supervisor, Window, WindowInfo, Withheld
 from wryme_actors.daemon import streams
 from wryme_actors.daemon.route import Stream, existing_window, route
 from wryme_actors.daemon.routes.parameters import Count, Limit
@@ -49,6 +49,18 @@ async def history(window: Window, start: int = 0, limit: Limit = 100) -> list[St
     if start < 0:
         start = max(0, start + (await window.info()).entries)
     return await streams.history_page(window, start, limit)
+
+
+@route("GET", "/withheld")
+async def withheld(window: Window) -> list[Withheld]:
+    """What shops have refused, and requests to them now leave out."""
+    return await window.withheld()
+
+
+@route("POST", "/restore")
+async def restore(window: Window, *, id: int) -> bool:
+    """Send something that is withheld again. False if nothing has that id."""
+    return await window.restore(id)
 
 
 @route("GET", "/events")

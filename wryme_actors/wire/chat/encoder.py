@@ -66,10 +66,13 @@ class ChatEncoder:
         tools = [{"type": "function", "function": tool} for tool in request.tools]
         # The old name is the default, because ollama ignores the new one without a word.
         cap = "max_completion_tokens" if Quirk.MAX_COMPLETION_TOKENS in remedies else "max_tokens"
+        effort = None if Quirk.NO_REASONING in remedies else station.patience
+        if Quirk.REASONING_OFF in remedies and tools and Quirk.NO_TOOLS not in remedies:
+            effort = "none"
         return present(
             stream_options=None if Quirk.NO_STREAM_OPTIONS in remedies else {"include_usage": True},
             tools=[] if Quirk.NO_TOOLS in remedies else [*tools, *station.hosted],
             temperature=None if Quirk.NO_TEMPERATURE in remedies else station.boldness,
-            reasoning_effort=None if Quirk.NO_REASONING in remedies else station.patience,
+            reasoning_effort=effort,
             **{cap: station.verbosity},
         )

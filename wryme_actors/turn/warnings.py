@@ -1,0 +1,53 @@
+"""What a request went without, in the sentences that its turn's reply carries."""
+
+from collections.abc import Collection, Iterator
+
+from wryme_actors.book.pages import edition
+from wryme_actors.config.shop import Quirk
+from wryme_actors.config.station import Station
+from wryme_actors.history import view
+from wryme_actors.history.entries import Origin, Step, Thought
+from wryme_actors.turn.question import Question
+
+
+def went_without(
+    question: Question, station: Station, origin: Origin, quirks: Collection[Quirk]
+) -> Iterator[str]:
+    transcript = question.transcript
+    for omission in view.withheld_from(transcript, origin.shop):
+        if not omission.part.startswith("page") or omission.part in map(edition, question.pages):
+            yield omission.text
+    if transcript.attachments_from:
+        yield "Older images were not sent, to keep the request under Limits.request_bytes."
+    for quirk in sorted(quirks):
+        if loss := _loss(quirk, question, station):
+            yield f"{loss}, because {origin.model} at shop {origin.shop!r} has the quirk {quirk}."
+
+
+def _loss(quirk: Quirk, question: Question, station: Station) -> str | None:
+    """A quirk that only respells a request loses nothing."""
+    match quirk:
+        case Quirk.NO_TOOLS if len(question.tools) > 1 or station.hosted:  # One is just `inbox`.
+            return "The model had no tools"
+        case Quirk.NO_IMAGES if question.transcript.has_attachments:
+            return "The model saw no images"
+        case Quirk.NO_REASONING if station.patience or station.brainy:
+            return "The reasoning dials, patience and brainy, were not sent"
+        case Quirk.REASONING_OFF if question.tools and station.patience != "none":
+            return "Reasoning (the dial patience) was off, which the Responses protocol may avoid"
+        case Quirk.NO_REASONING_SUMMARY if station.brainy not in (None, "hush"):
+            return "The dial brainy, for a summary of the reasoning, was not sent"
+        case Quirk.NO_TEMPERATURE if station.boldness is not None:
+            return "The dial boldness, the temperature, was not sent"
+        case Quirk.NO_SCHEMA if question.schema:
+            return "The answer's schema was stated in words, and not enforced"
+        case Quirk.NO_STREAM_OPTIONS:
+            return "The shop was not asked for its usage, so tokens may be uncounted"
+        case Quirk.NO_REASONING_REPLAY if _has_reasoned(question):
+            return "The model did not see its earlier reasoning"
+    return None
+
+
+def _has_reasoned(question: Question) -> bool:
+    steps = (entry for entry in question.transcript.entries if isinstance(entry, Step))
+    return any(isinstance(part, Thought) and part.opaque for step in steps for part in step.parts)
