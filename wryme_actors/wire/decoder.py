@@ -6,13 +6,14 @@ from collections.abc import Container
 
 import attrs
 
-from wryme_actors.history.entries import Call, Hosted, Part
+from wryme_actors.history.entries import Call, Hosted, Part, Thought, Words
 from wryme_actors.history.events import Brain, Heart, Text
 from wryme_actors.history.text import mint_id, storable, storable_json
 from wryme_actors.replies import Usage
-from wryme_actors.wire import faults, loose
+from wryme_actors.wire import faults, loose, think
 from wryme_actors.wire.faults import Fault
 from wryme_actors.wire.loose import Json
+from wryme_actors.wire.think import ThinkSplitter
 
 Channel = type[Text] | type[Brain] | type[Heart]
 Live = tuple[Channel, str] | Hosted
@@ -46,11 +47,14 @@ class Decoder(abc.ABC):
         self.ended = False  # the answer is whole, though its usage may still come
         self.closed = False  # nothing more will come
         self.usage = Usage()
+        self._stated = Usage()  # `usage` also has what the shop left out of these counts
+        self._stated_total = 0
         self._expected = expected
         self._cut_short: str | None = None
         self._response_id = ""
         self._live: list[tuple[Channel, list[str]] | Hosted] = []
         self._half_pair = ""
+        self._splitters: dict[object, ThinkSplitter] = {}  # one for each message
 
     @abc.abstractmethod
     def _event(self, name: str, event: Json) -> None: ...
@@ -84,6 +88,8 @@ class Decoder(abc.ABC):
 
     def take_live(self) -> list[Live]:
         """What watchers have not been shown, with adjacent text merged."""
+        if self.closed:
+            self._show_held()
         taken: list[Live] = []
         for item in self._live:
             if isinstance(item, Hosted):
@@ -99,15 +105,18 @@ class Decoder(abc.ABC):
 
     def partial(self) -> tuple[Part, ...]:
         """What is worth keeping of a response that did not finish. Its calls are never run."""
-        return tuple(part for part in self._parts() if not isinstance(part, Call))
+        parts = self._thoughts_apart(self._parts(), final=False)
+        return tuple(part for part in parts if not isinstance(part, Call))
 
     def finish(self) -> Answer:
         if not self.ended:
             raise Fault("the stream ended before the response did", "try later", passing=True)
         cap = self._expected.cap
-        if cap and self.usage.output_tokens >= cap:
+        if cap and self._stated.output_tokens >= cap:  # reasoning that is counted apart has no cap
             self._cut_short = self._cut_short or "max_output_tokens"
         parts, taken = self._parts(), set[str]()
+        final = not self._cut_short and not any(isinstance(part, Call) for part in parts)
+        parts = self._thoughts_apart(parts, final=final)
         chained = self._expected.warm
         for index, part in enumerate(parts):
             if isinstance(part, Call):
@@ -124,6 +133,56 @@ class Decoder(abc.ABC):
         taken.add(sent.id)
         wire_id = sent.id if fresh and re.fullmatch(r"[!-~]{1,64}", sent.id) else None
         return Call(mint_id(), sent.name, arguments, whole, wire_id, sent.opaque)
+
+    def _count(self, stated: Usage, total: int) -> None:
+        """Take the shop's counts, and add the tokens that only its total or its details have."""
+        self._stated, self._stated_total = stated, total or self._stated_total
+        input, output, cached, reasoning = attrs.astuple(stated)
+        missing = max(0, self._stated_total - stated.total_tokens)
+        if missing and (not input or (missing == cached != reasoning)):
+            input += missing
+        elif missing:
+            output, reasoning = output + missing, max(reasoning, missing)
+        elif reasoning > output and self._stated_total != stated.total_tokens:
+            output += reasoning
+        self.usage = Usage(input, output, cached, reasoning)
+
+    def _thoughts_apart(self, parts: list[Part], *, final: bool) -> list[Part]:
+        """Make a `Thought` of each message's opening `<think>` block.
+
+        A `final` answer that never closes its block stays words, or the reply would be empty.
+        """
+        self._show_held()
+        apart: list[Part] = []
+        for part in parts:
+            if not isinstance(part, Words):
+                apart.append(part)
+                continue
+            heart, words, unclosed = think.split(part.text)
+            if unclosed and final:
+                heart, words = "", part.text
+                self._show(Text, words)
+            if heart.strip():
+                apart.append(Thought(heart=heart))
+            if words.strip():
+                apart.append(attrs.evolve(part, text=words))
+        return apart
+
+    def _show_content(self, message: object, text: str) -> None:
+        """Show more of a message's content, which may open with reasoning."""
+        splitter = self._splitters.get(message)
+        if splitter is None:
+            splitter = self._splitters[message] = ThinkSplitter()
+        if splitter.in_words:
+            self._show(Text, text)
+        else:
+            for piece in splitter.feed(text):
+                self._show(*piece)
+
+    def _show_held(self) -> None:
+        for splitter in self._splitters.values():
+            for piece in splitter.flush():
+                self._show(*piece)
 
     def _show(self, channel: Channel, text: str) -> None:
         last = self._live[-1] if self._live else None

@@ -2,6 +2,7 @@
 
 import json
 import math
+from itertools import pairwise
 from typing import Any
 
 import msgspec
@@ -63,6 +64,19 @@ def whole_number(value: object) -> int:
         return min(max(0, int(value)), 2**31)  # type: ignore[call-overload]
     except (TypeError, ValueError):
         return 0
+
+
+def joined_arguments(deltas: list[str], *, cut_short: bool = False) -> str:
+    """Deltas are fragments, unless they make no object and each repeats the one before it."""
+    joined = "".join(deltas)
+    # Some shops close the open strings and brackets of each repeat.
+    repeats = len(deltas) > 1 and all(b.startswith(a.rstrip('"]} ')) for a, b in pairwise(deltas))
+    if not repeats or arguments(joined)[1]:
+        return joined
+    # `{"a":` and `{"a":1}` may also be the start of a nested object, whose inside must not run.
+    if cut_short and deltas[0].rstrip().endswith((":", "[")):
+        return joined
+    return deltas[-1]
 
 
 def arguments(text: str) -> tuple[str, bool]:

@@ -1,7 +1,7 @@
 """What OpenAI's two protocols have in common: the key, the list of models, usage and the body."""
 
 from wryme_actors.config.shop import Quirk
-from wryme_actors.replies import Usage
+from wryme_actors.replies import Citation, Usage
 from wryme_actors.wire import loose
 from wryme_actors.wire.body import merged
 from wryme_actors.wire.loose import Json
@@ -39,6 +39,23 @@ def output_cap(head: Json) -> int | None:
     return next((head[key] for key in _CAPS if isinstance(head.get(key), int)), None)
 
 
+def total_tokens(usage: object) -> int:
+    return loose.whole_number(loose.table(usage).get("total_tokens"))
+
+
+def cite(sources: dict[str, str], annotations: object) -> None:
+    """Add the title of each cited URL. Chat nests the fields, and Perplexity sends bare URLs."""
+    for given in annotations if isinstance(annotations, list) else [annotations]:
+        fields = {"url": given} if isinstance(given, str) else loose.table(given)
+        fields = loose.table(fields.get("url_citation")) or fields
+        if url := loose.label(fields.get("url")):
+            sources[url] = sources.get(url) or loose.label(fields.get("title"))
+
+
+def citations(sources: dict[str, str]) -> tuple[Citation, ...]:
+    return tuple(Citation(url, title) for url, title in sources.items())
+
+
 def usage(known: Usage, given: object) -> Usage:
     """Add to what is known. Shops mix both protocols' names, and a later blank erases nothing."""
     table = loose.table(given)
@@ -64,5 +81,6 @@ def usage(known: Usage, given: object) -> Usage:
             known.reasoning_tokens,
             "output_tokens_details.reasoning_tokens",
             "completion_tokens_details.reasoning_tokens",
+            "reasoning_tokens",
         ),
     )

@@ -5,7 +5,7 @@ import json
 import attrs
 
 from wryme_actors.history.entries import Call, Part, Thought, Words
-from wryme_actors.history.events import Heart, Text
+from wryme_actors.history.events import Heart
 from wryme_actors.history.text import storable, storable_json
 from wryme_actors.wire import faults, loose, openai
 from wryme_actors.wire.decoder import WHOLE, Decoder, Expected, known
@@ -39,6 +39,7 @@ class ChatDecoder(Decoder):
         self._text: list[str] = []
         self._heart: list[str] = []
         self._heart_key: str | None = None
+        self._sources: dict[str, str] = {}
         self._details: list[Json] = []
         self._calls: list[_Call] = []
         self._by_index: dict[str, _Call] = {}
@@ -49,7 +50,9 @@ class ChatDecoder(Decoder):
 
     def _event(self, name: str, event: Json) -> None:
         if usage := event.get("usage"):
-            self.usage = openai.usage(self.usage, usage)
+            self._usage(usage)
+        if cited := event.get("citations"):  # Perplexity's place
+            openai.cite(self._sources, cited)
         for choice in loose.tables(event.get("choices")):
             if choice.get("index") not in (0, None, "0"):
                 continue
@@ -57,16 +60,22 @@ class ChatDecoder(Decoder):
             # Some shops close with the whole message, which then must not be added again.
             fresh = not (self._text or self._calls)
             self._delta(loose.table(choice.get("delta") or (fresh and choice.get("message"))))
+            if message := choice.get("message"):
+                openai.cite(self._sources, loose.table(message).get("annotations"))
             if reason := choice.get("finish_reason"):
                 if error := choice.get("error"):
                     raise faults.classify(None, error)
-                self.usage = openai.usage(self.usage, choice.get("usage"))  # Moonshot's place
-                self._finished(loose.label(reason).lower())
+                self._usage(choice.get("usage"))  # Moonshot's place
+                self._finished(loose.label(reason))
             self.ended |= name == WHOLE
 
-    def _finished(self, reason: str) -> None:
+    def _usage(self, given: object) -> None:
+        self._count(openai.usage(self._stated, given), openai.total_tokens(given))
+
+    def _finished(self, given: str) -> None:
+        reason = given.lower()  # The fault quotes what was given, or a key in it would be missed.
         if any(word in reason for word in _FAILED):
-            raise Fault(f"the shop gave up in mid-answer ({reason})", "try later", passing=True)
+            raise Fault(f"the shop gave up in mid-answer ({given})", "try later", passing=True)
         self.ended |= reason not in ("", "null")
         cut = (why for word, why in _CUT_SHORT.items() if word in reason)
         self._cut_short = self._cut_short or next(cut, None)
@@ -81,7 +90,9 @@ class ChatDecoder(Decoder):
             self._think(loose.words([part.get("thinking") for part in loose.tables(content)]))
         if text := loose.words(content):
             self._text.append(text)
-            self._show(Text, text)
+            self._show_content(None, text)
+        if annotations := delta.get("annotations"):
+            openai.cite(self._sources, annotations)
         if details := delta.get("reasoning_details"):
             for detail in loose.tables(details):
                 self._detail(detail, shown=bool(heart))
@@ -123,6 +134,7 @@ class ChatDecoder(Decoder):
             call.name = name if name.startswith(call.name) else call.name + name
         # The count comes first, or long arguments would be joined once for each object in them.
         opens = arguments.lstrip().startswith("{") and len(call.arguments) <= len(arguments)
+        opens = opens and sum(map(len, call.arguments)) in (len(arguments), len("{}"))
         if opens and "".join(call.arguments) in (arguments, "{}"):
             # A placeholder, or the whole again. An opening brace twice is neither.
             call.arguments = [] if call.is_whole() else call.arguments
@@ -156,11 +168,11 @@ class ChatDecoder(Decoder):
                 opaque[self._heart_key] = heart
             parts.append(Thought(heart=heart, opaque=opaque))
         if text.strip():
-            parts.append(Words(text))
+            parts.append(Words(text, citations=openai.citations(self._sources)))
         calls: dict[object, Call] = {}
         for place, call in enumerate(self._calls):
             if call.arguments or not call.echo:
-                arguments = "".join(call.arguments)
+                arguments = loose.joined_arguments(call.arguments, cut_short=bool(self._cut_short))
                 # LocalAI says a call again under a new index, and it must not run twice.
                 key = call.id or place, call.name, _meaning(arguments)
                 calls.setdefault(key, Call(call.id, call.name, arguments, opaque=call.opaque))

@@ -16,7 +16,7 @@ from wryme_actors.wire import faults, loose, openai
 from wryme_actors.wire.decoder import WHOLE, Channel, Decoder, Expected, known
 from wryme_actors.wire.faults import Fault
 from wryme_actors.wire.loose import Json
-from wryme_actors.wire.responses.items import Growing, Item, body
+from wryme_actors.wire.responses.items import Growing, Item, asks_client, body, paired
 
 # For each family of text events: the type of its item, who sees it, and its `done` event's field.
 _FAMILIES: dict[str, tuple[str, Channel | None, str]] = {
@@ -36,7 +36,6 @@ _PARTS = {
     "summary_text": "response.reasoning_summary_text",
     "reasoning_text": "response.reasoning_text",
 }
-_CHANNELS: dict[str, Channel] = {"message": Text, "reasoning": Heart}
 _PINGS = ("ping", "keepalive", "keep_alive", "response.keep_alive", "heartbeat")
 
 
@@ -79,14 +78,25 @@ class ResponsesDecoder(Decoder):
             new = grow(item.summary, event.get("summary_index"), text)
         else:
             new = grow(item.text, event.get("content_index"), text)
-        if channel and new:
+        if channel is Text and new:
+            self._show_content(item, new)
+        elif channel and new:
             self._show(channel, new)
+
+    def _annotation(self, kind: str, event: Json) -> None:
+        self._cite(event, event.get("annotation"))
+
+    def _cite(self, event: Json, annotations: object) -> None:
+        if annotations:
+            id = loose.label(event.get("item_id"))
+            openai.cite(self._find("message", [id], event, whole=True).sources, annotations)
 
     def _part_done(self, kind: str, event: Json) -> None:
         part = loose.table(event.get("part"))
         family = _PARTS.get(loose.label(part.get("type")))
         if family and (whole := loose.words(part)):
             self._text(event, _FAMILIES[family], Growing.settle_part, whole)
+        self._cite(event, part.get("annotations"))
 
     def _item(self, kind: str, event: Json) -> None:
         fields = loose.table(event.get("item"))
@@ -140,8 +150,13 @@ class ResponsesDecoder(Decoder):
             summary = "\n\n".join(map(loose.words, loose.tables(fields.get("summary"))))
             if new := item.summary.settle(summary):
                 self._show(Brain, new)
-            if (new := item.text.settle(body(fields))) and item.type in _CHANNELS:
-                self._show(_CHANNELS[item.type], new)
+            new = item.text.settle(body(fields))
+            if new and item.type == "message":
+                self._show_content(item, new)
+            elif new and item.type == "reasoning":
+                self._show(Heart, new)
+        for content in loose.tables(fields.get("content")):
+            openai.cite(item.sources, content.get("annotations"))
         item.done |= done
         call = self._by_id.get(("function_call", item.label("call_id")))
         if done and call and item.type == "function_call_output":
@@ -162,7 +177,8 @@ class ResponsesDecoder(Decoder):
         response = loose.table(event.get("response")) if kind != WHOLE else event
         if kind == WHOLE and "output" not in response:
             return
-        self.usage = openai.usage(self.usage, response.get("usage"))
+        usage = response.get("usage")
+        self._count(openai.usage(self._stated, usage), openai.total_tokens(usage))
         status = loose.label(response.get("status"))
         if kind == "response.failed" or status in ("failed", "cancelled") or response.get("error"):
             raise faults.classify(None, response.get("error") or "the response failed")
@@ -173,6 +189,9 @@ class ResponsesDecoder(Decoder):
         if kind == "response.incomplete" or status == "incomplete":
             reason = loose.table(response.get("incomplete_details")).get("reason")
             self._cut_short = loose.label(reason) or "no reason was given"
+        sent = [item.fields for item in self._items]
+        if any(map(asks_client, sent)) or len(paired(sent)) < len(sent):
+            self._response_id = ""  # a warm shop would go on from a call that has no output
         self.ended = self.closed = True
 
     def _merge(self, output: list[Json]) -> None:
@@ -207,7 +226,8 @@ class ResponsesDecoder(Decoder):
         for item in self._items:
             if not item.text.pieces:
                 item.text.settle(body(item.fields))
-        return [part for item in self._items if (part := item.part())]
+        cut_short = bool(self._cut_short)
+        return [part for item in self._items if (part := item.part(cut_short=cut_short))]
 
 
 _HANDLERS: dict[str, Callable[[ResponsesDecoder, str, Json], None]] = {
@@ -216,6 +236,7 @@ _HANDLERS: dict[str, Callable[[ResponsesDecoder, str, Json], None]] = {
     "response.in_progress": ResponsesDecoder._response,
     "response.output_item.added": ResponsesDecoder._item,
     "response.output_item.done": ResponsesDecoder._item,
+    "response.output_text.annotation.added": ResponsesDecoder._annotation,
     "response.content_part.done": ResponsesDecoder._part_done,
     "response.reasoning_summary_part.done": ResponsesDecoder._part_done,
     "response.completed": ResponsesDecoder._terminal,

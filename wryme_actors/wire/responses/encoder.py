@@ -9,6 +9,7 @@ from wryme_actors.wire.decoder import Expected
 from wryme_actors.wire.faults import Remedy, Stale
 from wryme_actors.wire.loose import Json
 from wryme_actors.wire.request import Request
+from wryme_actors.wire.responses.items import paired
 
 _SMALLEST_CAP = 16  # by Open Responses
 
@@ -48,7 +49,7 @@ class ResponsesEncoder:
             case Returned(call_id, text):
                 return [{"type": "function_call_output", "call_id": call_id, "output": text}]
             case Spoke(spoken):
-                items = [item for part in spoken for item in _items(part)]
+                items = paired([item for part in spoken for item in _items(part)])
                 while items and items[-1]["type"] == "reasoning":
                     items.pop()
                 return items

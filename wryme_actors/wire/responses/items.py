@@ -4,7 +4,7 @@ import attrs
 
 from wryme_actors.history.entries import Call, Hosted, Part, Thought, Words
 from wryme_actors.history.text import mint_id, storable, wire_name
-from wryme_actors.wire import faults, loose
+from wryme_actors.wire import faults, loose, openai
 from wryme_actors.wire.loose import Json
 
 # Items that ask the client for something that we never offer. Replayed without their answer they
@@ -18,6 +18,14 @@ UNANSWERABLE = frozenset(
         "mcp_approval_request",
     }
 )
+_OUTPUT_OF = {
+    "tool_search_call": "tool_search_output",
+    **{
+        f"{tool}_call": f"{tool}_call_output"
+        for tool in ("apply_patch", "computer", "custom_tool", "local_shell", "shell")
+    },
+}
+_PARTNER = _OUTPUT_OF | {output: call for call, output in _OUTPUT_OF.items()}
 _INPUTS = ("arguments", "action", "queries", "code", "input", "operation")
 _OUTPUTS = ("output", "result", "results", "outputs", "tools")
 
@@ -30,9 +38,15 @@ class Growing:
     pieces: list[str] = attrs.Factory(list)
     part: object = None
     part_start: int = 0
+    arguments: bool = False  # whose deltas may each repeat all that came before
 
     def __str__(self) -> str:
-        return "".join(self.pieces)
+        return self.joined()
+
+    def joined(self, start: int = 0, *, cut_short: bool = False) -> str:
+        if self.arguments:
+            return loose.joined_arguments(self.pieces[start:], cut_short=cut_short)
+        return "".join(self.pieces[start:])
 
     def add(self, part: object, delta: str) -> str:
         """Each of these methods returns the text that is new."""
@@ -52,8 +66,9 @@ class Growing:
         return "" if whole in str(self) else self.add(part, whole)
 
     def settle(self, whole: str, start: int = 0) -> str:
-        had = "".join(self.pieces[start:])
-        if len(whole) <= len(had):
+        had = self.joined(start)
+        # A proxy may make its whole by joining deltas that repeat each other.
+        if len(whole) <= len(had) or whole == "".join(self.pieces[start:]):
             return ""
         self.pieces[start:] = [whole]
         self.part_start = start
@@ -69,6 +84,10 @@ class Item:
     text: Growing = attrs.Factory(Growing)  # a message's words, raw reasoning, or arguments
     summary: Growing = attrs.Factory(lambda: Growing("\n\n"))
     result: "Item | None" = None  # of a function call that the server ran
+    sources: dict[str, str] = attrs.Factory(dict)  # the title of each URL that a message cites
+
+    def __attrs_post_init__(self) -> None:
+        self.text.arguments = self.type in ("function_call", "mcp_call")
 
     def label(self, key: str) -> str:
         return loose.label(self.fields.get(key))
@@ -81,13 +100,13 @@ class Item:
         ours, theirs = "".join(str(self.text).split()), "".join(body(fields).split())
         return ours in theirs or theirs in ours
 
-    def part(self) -> Part | None:
-        text = storable(str(self.text))
+    def part(self, *, cut_short: bool = False) -> Part | None:
+        text = storable(self.text.joined(cut_short=cut_short))
         match self.type:
             case "message":
                 phase = self.label("phase")
                 opaque = {"phase": phase} if phase in ("commentary", "final_answer") else {}
-                return Words(text, opaque) if text.strip() else None
+                return Words(text, opaque, openai.citations(self.sources)) if text.strip() else None
             case "reasoning":
                 return self._thought(storable(str(self.summary)), text)
             case "function_call" if self.result is None and "output" not in self.fields:
@@ -133,7 +152,7 @@ class Item:
         given = next((fields[key] for key in _INPUTS if fields.get(key)), None)
         output = next((fields[key] for key in _OUTPUTS if fields.get(key)), None)
         error = fields.get("error")
-        if unanswerable := self.type in UNANSWERABLE:
+        if unanswerable := asks_client(fields):
             error = f"this client does not answer {self.type} items"
         return Hosted(
             self.label("call_id") or self.label("id"),
@@ -143,6 +162,28 @@ class Item:
             not error and self.label("status") != "failed",
             () if unanswerable else (fields,),
         )
+
+
+def asks_client(fields: Json) -> bool:
+    """Whether an item says that it is the client's to run or to answer."""
+    type = loose.label(fields.get("type"))
+    local = type == "shell_call" and loose.table(fields.get("environment")).get("type") == "local"
+    search = type == "tool_search_call" and fields.get("execution") == "client"
+    return type in UNANSWERABLE or local or search
+
+
+def paired(items: list[Json]) -> list[Json]:
+    """One step's items, less each hosted call without its output, and each output without its call.
+
+    A call may not say who is to run it, and an answer may be cut off between the two.
+    """
+    keys = [(loose.label(item.get("type")), loose.label(item.get("call_id"))) for item in items]
+    present = set(keys)
+    return [
+        item
+        for item, (type, id) in zip(items, keys, strict=True)
+        if type not in _PARTNER or (_PARTNER[type], id) in present
+    ]
 
 
 def body(fields: Json) -> str:
