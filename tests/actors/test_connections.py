@@ -13,6 +13,7 @@ import trustme
 from tests.wire.helpers import CHAT, RESPONSES, plain, request
 from wryme_actors import Limits, Shop, Station, Status, open_supervisor
 from wryme_actors.actors.stream import Finished, start_stream
+from wryme_actors.config.secrets import Secrets
 from wryme_actors.history.transcript import Transcript
 from wryme_actors.transport.connections import ShopConnections
 from wryme_actors.transport.sse import Framer
@@ -206,7 +207,8 @@ async def answer_of(origin, sent):
     shop.client.send = lambda path, body: contextlib.aclosing(chunks())
     rendered = Renderer().render(Transcript(0, []), request(origin))
     async with trio.open_nursery() as nursery:
-        *_, last = [message async for message in start_stream(nursery, shop, rendered, limits)]
+        messages = start_stream(nursery, shop, rendered, limits, Secrets())
+        *_, last = [message async for message in messages]
     if isinstance(last, Finished):
         return last.answer
     raise last.fault

@@ -41,7 +41,7 @@ def test_the_first_station_is_the_default_and_an_unknown_one_is_told_the_known()
     roster = Roster([], [Station(name="a"), Station(name="b")])
     assert [roster.station(name).name for name in (None, "b")] == ["a", "b"]
     with pytest.raises(ConfigError, match="the stations are: 'a', 'b'"):
-        roster.station("c")
+        roster.choose("c")
 
 
 def test_every_secret_of_a_shop_or_a_station_is_redacted():

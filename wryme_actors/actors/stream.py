@@ -6,13 +6,15 @@ knows no tools and no history. It is never restarted, since its turn decides wha
 """
 
 import math
+from typing import TypeVar
 
 import attrs
 import trio
 
 from wryme_actors.config.limits import Limits
 from wryme_actors.config.protocols import PROTOCOLS
-from wryme_actors.history.entries import Part
+from wryme_actors.config.secrets import Secrets
+from wryme_actors.history.entries import Hosted, Part
 from wryme_actors.replies import Usage
 from wryme_actors.transport.connections import ShopConnections
 from wryme_actors.transport.download import Download
@@ -20,6 +22,8 @@ from wryme_actors.transport.response import ResponseBody
 from wryme_actors.wire.decoder import Answer, Live
 from wryme_actors.wire.faults import Fault
 from wryme_actors.wire.renderer import Rendered
+
+T = TypeVar("T")
 
 _MAILBOX = 4
 _LINGER = 0.05  # The body's end is awaited for this long, so that the connection can be reused.
@@ -50,20 +54,30 @@ StreamMessage = Deltas | Finished | Failed
 
 
 def start_stream(
-    nursery: trio.Nursery, shop: ShopConnections, request: Rendered, limits: Limits
+    nursery: trio.Nursery,
+    shop: ShopConnections,
+    request: Rendered,
+    limits: Limits,
+    secrets: Secrets,
 ) -> trio.MemoryReceiveChannel[StreamMessage]:
     """The caller must read the channel to its end, shielded, or close it."""
     send, receive = trio.open_memory_channel[StreamMessage](_MAILBOX)
-    nursery.start_soon(_ProtocolStream(request, limits, send).run, shop, name="protocol stream")
+    stream = _ProtocolStream(request, limits, secrets, send)
+    nursery.start_soon(stream.run, shop, name="protocol stream")
     return receive
 
 
 class _ProtocolStream:
     def __init__(
-        self, request: Rendered, limits: Limits, turn: trio.MemorySendChannel[StreamMessage]
+        self,
+        request: Rendered,
+        limits: Limits,
+        secrets: Secrets,
+        turn: trio.MemorySendChannel[StreamMessage],
     ) -> None:
         self._request = request
         self._limits = limits
+        self._secrets = secrets
         self._turn = turn
         self._decoder = request.decoder()
         self._body = ResponseBody(self._decoder, limits)
@@ -84,12 +98,23 @@ class _ProtocolStream:
                         outcome = fault
                     nursery.cancel_scope.cancel()
             finally:
+                last = self._last_message(outcome)  # first, since it frees text that was held back
                 await self._send_deltas()
-                await self._send(
-                    Finished(outcome)
-                    if isinstance(outcome, Answer)
-                    else Failed(outcome, self._decoder.partial(), self._decoder.usage)
-                )
+                await self._send(last)
+
+    def _last_message(self, outcome: Answer | Fault | None) -> Finished | Failed:
+        parts = outcome.parts if isinstance(outcome, Answer) else self._decoder.partial()
+        parts = tuple(map(self._without_keys, parts))
+        if isinstance(outcome, Answer):
+            why = outcome.cut_short and self._secrets.redact(outcome.cut_short)
+            return Finished(attrs.evolve(outcome, parts=parts, cut_short=why))
+        return Failed(outcome, parts, self._decoder.usage)
+
+    def _without_keys(self, part: T) -> T | Hosted:
+        """A hosted call's error or output may echo the credentials that the shop was given."""
+        if not isinstance(part, Hosted):
+            return part
+        return Hosted(*self._secrets.redact_content(attrs.astuple(part, recurse=False)))
 
     async def _answer(self) -> Answer:
         download = self._download
@@ -136,7 +161,7 @@ class _ProtocolStream:
 
     async def _send_deltas(self) -> None:
         if pieces := self._decoder.take_live():
-            await self._send(Deltas(pieces))
+            await self._send(Deltas([*map(self._without_keys, pieces)]))
 
     async def _send(self, message: StreamMessage) -> None:
         try:

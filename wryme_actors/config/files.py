@@ -9,7 +9,7 @@ from typing import Any
 
 import attrs
 
-from wryme_actors.config.roster import Named, Roster
+from wryme_actors.config.roster import Named, Roster, some_names
 from wryme_actors.config.shop import DEMO_MODEL, Shop
 from wryme_actors.config.station import Station
 from wryme_actors.errors import ConfigError
@@ -131,7 +131,7 @@ def _build(cls: type[Named], where: str, table: dict[str, Any], warnings: list[s
     settings = known_keys(where, table, fields, warnings)
     for name, field in fields.items():
         if field.default is attrs.NOTHING and name not in settings:
-            raise ConfigError(f"{where}: {name} is missing; it has only {', '.join(table)}")
+            raise ConfigError(f"{where}: {name} is missing; it has only {some_names(table, name)}")
     try:
         return cls(**settings)
     except ConfigError as error:

@@ -1,14 +1,13 @@
 """A supervisor's shops and stations, checked against each other, and the secrets in them.
 
-In a `Roster`, names are unique, and every shop or fallback that a station names exists. Secrets are
-kept longest first, so that one that contains another is redacted whole.
+In a `Roster`, names are unique, and every shop or fallback that a station names exists.
 """
 
-import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from difflib import get_close_matches
 from typing import TypeVar
-from urllib.parse import parse_qsl
 
+from wryme_actors.config.secrets import Secrets, secrets_in
 from wryme_actors.config.shop import Shop
 from wryme_actors.config.station import Station
 from wryme_actors.errors import ConfigError
@@ -16,8 +15,8 @@ from wryme_actors.errors import ConfigError
 Named = TypeVar("Named", Shop, Station)
 T = TypeVar("T")
 
-_SECRET_NAME = re.compile(r"auth|key|token|secret|cookie|passw|signature", re.IGNORECASE)
-_SHORTEST_SECRET = 4  # hiding a placeholder such as "x" would garble every message
+_MOST_NAMES = 10
+_LONGEST_NAME = 80
 
 
 class Roster:
@@ -29,8 +28,7 @@ class Roster:
                 pick("shop", station.shop, self.shops, f"station {station.name!r}: ")
             if station.fallback:
                 pick("station", station.fallback, self.stations, f"station {station.name!r}: ")
-        found = {secret for secret in self._secrets() if len(secret) >= _SHORTEST_SECRET}
-        self.secrets = sorted(found, key=len, reverse=True)
+        self.secrets = Secrets(self._secrets())
 
     @property
     def default(self) -> str:
@@ -39,12 +37,19 @@ class Roster:
 
     def station(self, name: str | None) -> Station:
         """Return the station of that name, or the first station if no name is given."""
+        """A window's station. The error goes into its reply, so it names no other station."""
+        name = name or self.default
+        if name not in self.stations:
+            advice = "configure it again, or give the window another"
+            raise ConfigError(f"there is no station named {name!r}: {advice}")
+        return self.stations[name]
+
+    def choose(self, name: str) -> Station:
+        """The station that a caller asks for. The error offers others."""
         return pick("station", name or self.default, self.stations)
 
     def redact(self, text: str) -> str:
-        for secret in self.secrets:
-            text = text.replace(secret, "[key]")
-        return text
+        return self.secrets.redact(text)
 
     def _secrets(self) -> Iterator[str]:
         for shop in self.shops.values():
@@ -56,9 +61,18 @@ class Roster:
 
 def pick(kind: str, name: str, known: Mapping[str, T], where: str = "") -> T:
     if name not in known:
-        names = ", ".join(map(repr, known)) or "none"
+        names = some_names(known, name)
         raise ConfigError(f"{where}there is no {kind} named {name!r}; the {kind}s are: {names}")
     return known[name]
+
+
+def some_names(names: Collection[str], wanted: str) -> str:
+    """Names to choose from, for an error. Of many, only the nearest to the wanted one are shown."""
+    shown = [name if len(name) <= _LONGEST_NAME else name[:_LONGEST_NAME] + "…" for name in names]
+    if len(shown) <= _MOST_NAMES:
+        return ", ".join(map(repr, shown)) or "none"
+    nearest = get_close_matches(str(wanted)[:_LONGEST_NAME], shown, n=_MOST_NAMES // 2, cutoff=0)
+    return f"{', '.join(map(repr, nearest))} and {len(shown) - len(nearest)} more"
 
 
 def _by_name(kind: str, things: Iterable[Named]) -> dict[str, Named]:
@@ -67,15 +81,3 @@ def _by_name(kind: str, things: Iterable[Named]) -> dict[str, Named]:
         if found.setdefault(thing.name, thing) is not thing:
             raise ConfigError(f"two {kind}s are named {thing.name!r}")
     return found
-
-
-def secrets_in(tables: Iterable[Mapping[str, object]]) -> Iterator[str]:
-    """Yield each value whose name suggests a credential, even in nested tables and URL queries."""
-    for table in tables:
-        for name, value in table.items():
-            if isinstance(value, Mapping):
-                yield from secrets_in([value])
-            elif isinstance(value, str) and _SECRET_NAME.search(name):
-                yield value.rpartition(" ")[2]  # without "Bearer"
-            elif isinstance(value, str) and name.endswith("url"):
-                yield from secrets_in([dict(parse_qsl(value.partition("?")[2]))])

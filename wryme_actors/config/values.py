@@ -4,6 +4,8 @@ Each rejects a value with a ValueError whose text completes the sentence "The se
 """
 
 import math
+import re
+import unicodedata
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
@@ -12,6 +14,9 @@ import attrs
 from wryme_actors.errors import ConfigError
 
 T = TypeVar("T")
+
+# Control characters, line breaks, lone surrogates, and the controls that reorder text on screen.
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def checked(read: Callable[[Any], Any], *, optional: bool = False, secret: bool = False) -> Any:
@@ -43,7 +48,9 @@ def word(value: object) -> str:
 
 
 def name(value: object) -> str:
-    if not word(value) or not word(value).isprintable():
+    """`str.isprintable` would refuse joiners, no-break spaces, and emoji newer than Python."""
+    visible = any(unicodedata.category(one) not in ("Cf", "Zs", "Mn") for one in word(value))
+    if not visible or _CONTROLS.search(word(value)):
         raise ValueError("one or more printable characters")
     return word(value)
 

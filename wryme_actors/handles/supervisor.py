@@ -62,7 +62,7 @@ class Supervisor:
         if circle is not None:
             self._name("a circle", circle)
         if station is not None:
-            station = self._runtime.roster.station(station).name
+            station = self._runtime.roster.choose(station).name
         names = None
         if tools is not None:
             if isinstance(tools, str | Tool):

@@ -20,7 +20,7 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 
 from wryme_actors.config.limits import Limits
-from wryme_actors.config.roster import secrets_in
+from wryme_actors.config.secrets import SHORTEST_IN_CONTENT, Secrets, secrets_in
 from wryme_actors.errors import ConfigError, ToolError
 from wryme_actors.history.text import mint_id
 from wryme_actors.tools import processes
@@ -30,7 +30,6 @@ log = logging.getLogger("wryme_actors")
 
 _GRACE = 1.0  # seconds between TERM and KILL, for what a server left running
 _STDERR_BYTES = 2000  # bytes of a server's stderr that are kept to explain its end
-_SHORTEST_KEY = 8
 
 
 @attrs.define
@@ -55,13 +54,10 @@ class ServerLink:
             *secrets_in([server.env, {"url": server.url}]),
             *(value.rpartition(" ")[2] for value in server.headers.values()),
         ]
-        self._secrets = sorted(secrets, key=len, reverse=True)
+        self._secrets = Secrets(secrets)
 
     def redact(self, text: str) -> str:
-        for secret in self._secrets:
-            if len(secret) >= _SHORTEST_KEY:
-                text = text.replace(secret, "[key]")
-        return text
+        return self._secrets.redact(text, SHORTEST_IN_CONTENT)
 
     async def list_tools(self) -> dict[str, types.Tool]:
         connection = await self._connect()

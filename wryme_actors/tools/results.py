@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 
 import trio
 
+from wryme_actors.config.secrets import SHORTEST_IN_CONTENT
 from wryme_actors.errors import ToolError, WrymeError
 from wryme_actors.history.text import clip, storable
 from wryme_actors.tools.context import Host
@@ -13,7 +14,6 @@ from wryme_actors.tools.context import Host
 log = logging.getLogger("wryme_actors")
 
 _STOPS = (trio.Cancelled, KeyboardInterrupt)
-_SHORTEST_KEY = 8  # a shorter one is a placeholder such as "test", and hiding it garbles results
 
 
 async def outcome(
@@ -47,10 +47,7 @@ def presentable(host: Host, text: str) -> str:
 
 
 def without_keys(host: Host, text: str) -> str:
-    for secret in host.roster.secrets:
-        if len(secret) >= _SHORTEST_KEY:
-            text = text.replace(secret, "[key]")
-    return text
+    return host.roster.secrets.redact(text, SHORTEST_IN_CONTENT)
 
 
 def _describe(error: BaseException) -> str:

@@ -4,6 +4,7 @@ import trio
 
 from wryme_actors.actors.stream import Deltas, Failed, Finished, start_stream
 from wryme_actors.config.limits import Limits
+from wryme_actors.config.secrets import Secrets
 from wryme_actors.config.station import Station
 from wryme_actors.history.entries import Call, Hosted, Step
 from wryme_actors.history.events import ToolCalled, ToolReturned
@@ -19,11 +20,14 @@ from wryme_actors.wire.request import Request
 
 
 class Sender:
-    def __init__(self, journal: Journal, reader: Reader, place: Place, limits: Limits) -> None:
+    def __init__(
+        self, journal: Journal, reader: Reader, place: Place, limits: Limits, secrets: Secrets
+    ) -> None:
         self._journal = journal
         self._reader = reader
         self._place = place
         self._limits = limits
+        self._secrets = secrets
 
     async def route(self, router: Router, station: Station) -> Route:
         if not router.knows(station):  # The shops must be asked for their models.
@@ -45,7 +49,9 @@ class Sender:
         try:
             async with route.connections.place_in_line(), trio.open_nursery() as nursery:
                 self._place.leave()
-                messages = start_stream(nursery, route.connections, request, self._limits)
+                messages = start_stream(
+                    nursery, route.connections, request, self._limits, self._secrets
+                )
                 # A cancel reaches the stream, which then still says what had come.
                 with messages, trio.CancelScope(shield=True):
                     while isinstance(message := await messages.receive(), Deltas):
