@@ -8,7 +8,7 @@ import trio
 
 from tests.fixtures import until
 from wryme_actors import ApprovalNeeded, inspect_store, load_config, tool
-from wryme_actors.testing import Call, Finish, Think
+from wryme_actors.testing import Call, Finish, Think, open_shop
 
 
 @tool(needs_approval=True)
@@ -120,6 +120,17 @@ async def test_the_doctor_passes_good_files_and_spends_no_tokens(quick, config, 
     ran = await quick("doctor")
     assert (ran.status, ran.err, fake.requests) == (0, "", [])
     assert "station 'pirate' uses scripted at shop 'fake'" in ran.out
+
+
+@pytest.mark.parametrize("listed", ["qwen3:latest", "models/qwen3"])
+async def test_the_doctor_finds_a_model_as_routing_does(quick, config, listed):
+    async with open_shop(models=[listed]) as local:
+        shop = f'[[shop]]\nname = "local"\nurl = "{local.url}"\nmodels = ["qwen3"]\n'
+        (config / "shops.toml").write_text(shop)
+        (config / "stations.toml").write_text('[[station]]\nname = "q"\nmodel = "qwen3"\n')
+        ran = await quick("doctor")
+    assert ran.status == 0
+    assert f"station 'q' uses {listed} at shop 'local'" in ran.out
 
 
 async def test_the_doctor_starts_each_mcp_server(quick, config, pytestconfig):

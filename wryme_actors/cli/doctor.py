@@ -15,6 +15,7 @@ from wryme_actors.cli.running import in_trio, servers
 from wryme_actors.config.roster import Roster
 from wryme_actors.config.shop import DEMO_MODEL
 from wryme_actors.transport.client import Client
+from wryme_actors.transport.routing import find_model, offers
 from wryme_actors.wire.faults import Fault
 
 _CHECK_URL = "check its url, which usually ends in /v1"
@@ -83,7 +84,7 @@ async def _check_shop(report: _Report, shop: Shop, listed: dict[str, list[str]])
         else:
             report.fix(f"{where}: {fault}")
     else:
-        listed[shop.name] = [model for model in models if model in (shop.models or models)]
+        listed[shop.name] = offers(shop, models)
         report.ok(f"{where} answers; models listed: {len(models)}")
 
 
@@ -92,9 +93,9 @@ def _check_station(
 ) -> None:
     shops = [station.shop] if station.shop else [shop.name for shop in config.shops]
     shops = shops if station.model else shops[:1]
-    offers = [(model, shop) for shop in shops for model in listed.get(shop, [])]
-    for model, shop in offers:
-        if station.model in (None, model, model.removesuffix(":latest")):
+    for shop in shops:
+        models = listed.get(shop, [])
+        if model := find_model(station.model, models) if station.model else next(iter(models), ""):
             report.ok(f"station {station.name!r} uses {model} at shop {shop!r}")
             return
     if not all(shop in listed for shop in shops):
@@ -102,7 +103,8 @@ def _check_station(
     elif station.model is None:
         report.fix(f"station {station.name!r}: shop {shops[0]!r} lists no model, so set model")
     else:
-        near = difflib.get_close_matches(station.model, [m for m, _ in offers], n=5, cutoff=0)
+        offered = [model for shop in shops for model in listed[shop]]
+        near = difflib.get_close_matches(station.model, offered, n=5, cutoff=0)
         choices = f"; the nearest are {', '.join(near)}" if near else ""
         report.fix(f"station {station.name!r}: no shop of its lists {station.model!r}{choices}")
 

@@ -1,6 +1,7 @@
 """Which shop and model serve a station. Shops are asked only when the station does not say."""
 
 import logging
+import math
 from collections.abc import Iterable
 
 import attrs
@@ -15,6 +16,24 @@ from wryme_actors.wire.faults import Fault
 
 log = logging.getLogger("wryme_actors")
 
+# The seconds for which a route holds, if it was chosen while a better shop was down.
+_SECOND_CHOICE = 60.0
+
+
+def find_model(wanted: str, names: Iterable[str]) -> str | None:
+    """The name under which a list has a model. ollama adds `:latest`, and Gemini `models/`."""
+    same = [name for name in names if _bare(name) == _bare(wanted)]
+    return wanted if wanted in same else next(iter(same), None)
+
+
+def offers(shop: Shop, listed: Iterable[str]) -> list[str]:
+    """Those of a shop's listed models that its `models` setting allows."""
+    return [name for name in listed if not shop.models or find_model(name, shop.models)]
+
+
+def _bare(model: str) -> str:
+    return model.removeprefix("models/").removesuffix(":latest")
+
 
 @attrs.frozen
 class Route:
@@ -28,18 +47,21 @@ class Router:
         # Each has a share of its own, so that a hung shop cannot take the others' streams.
         share = max(1, stream_budget(limits) // max(1, len(given)))
         self.shops = {shop.name: ShopConnections(shop, limits, share) for shop in given}
-        self._routes: dict[str, Route] = {}
-        self._asking: dict[str, tuple[trio.Event, list[list[str] | None]]] = {}
+        self._routes: dict[str, tuple[Route, float]] = {}  # each with the time when it lapses
+        self._listed: dict[str, list[str]] = {}  # what each shop last listed
+        self._silent: set[str] = set()  # the shops that gave no list when last asked
+        self._asking: dict[str, tuple[trio.Event, list[list[str] | Fault]]] = {}
 
     def knows(self, station: Station) -> bool:
-        return station.name in self._routes
+        known = self._routes.get(station.name)
+        return known is not None and trio.current_time() < known[1]
 
     async def route(self, station: Station) -> Route:
-        if station.name not in self._routes:
-            connections, model = await self._find(station)
+        if not self.knows(station):
+            connections, model, seconds = await self._find(station)
             origin = Origin(connections.shop.name, model, connections.shop.protocol)
-            self._routes[station.name] = Route(connections, origin)
-        return self._routes[station.name]
+            self._routes[station.name] = Route(connections, origin), trio.current_time() + seconds
+        return self._routes[station.name][0]
 
     def doubt(self, station: Station) -> None:
         """The route failed, and it may have been chosen while a better shop was down."""
@@ -49,32 +71,46 @@ class Router:
         for connections in self.shops.values():
             await connections.client.aclose()
 
-    async def _find(self, station: Station) -> tuple[ShopConnections, str]:
+    async def _find(self, station: Station) -> tuple[ShopConnections, str, float]:
+        """The shop, the model, and the seconds for which that choice holds."""
         candidates = [self.shops[station.shop]] if station.shop else list(self.shops.values())
         first = candidates[0]
         if station.model is None:
-            if models := first.shop.models or await self._models(first):
-                return first, models[0]
+            models = first.shop.models or await self._models(first)
+            if models and not isinstance(models, Fault):
+                return first, models[0], math.inf
             advice = "check that it is running, or set the station's model"
-            raise Fault(f"shop {first.shop.name!r} lists no model", advice, passing=models is None)
+            passing = isinstance(models, Fault)
+            raise Fault(f"shop {first.shop.name!r} lists no model", advice, passing=passing)
         if len(candidates) == 1:
-            return first, station.model
-        silent = False
-        for connections in candidates:
-            allowed = connections.shop.models
-            if not allowed or station.model in allowed:
-                listed = await self._models(connections)
-                silent |= listed is None
-                if station.model in (allowed if listed is None else listed):
-                    return connections, station.model
-        if anything := next(
-            (connections for connections in candidates if not connections.shop.models), None
-        ):
-            return anything, station.model
-        advice = "set the station's shop, or add the model to a shop's models"
-        raise Fault(f"no shop lists the model {station.model!r}", advice, passing=silent)
+            return first, station.model, math.inf
+        return await self._search(station.model)
 
-    async def _models(self, connections: ShopConnections) -> list[str] | None:
+    async def _search(self, model: str) -> tuple[ShopConnections, str, float]:
+        down: list[ShopConnections] = []
+        for connections in self.shops.values():
+            shop = connections.shop
+            if shop.models and not find_model(model, shop.models):
+                continue
+            listed = await self._models(connections)
+            if isinstance(listed, Fault):
+                # A shop that is down keeps its stations, or an outage would move conversations.
+                if listed.passing and not shop.models and shop.name not in self._listed:
+                    down.append(connections)
+                listed = self._listed.get(shop.name, list(shop.models))
+            if found := find_model(model, offers(shop, listed)):
+                # A shop that lists the long form of a name takes the short one too.
+                return connections, min(model, found, key=len), _SECOND_CHOICE if down else math.inf
+        guess = next((one for one in self.shops.values() if not one.shop.models), None)
+        advice = "set the station's shop, or add the model to a shop's models"
+        if silent := next((one for one in down if one is not guess), None):
+            cause = f"shop {silent.shop.name!r} does not answer, and no other lists {model!r}"
+            raise Fault(cause, f"check that it is running, or {advice}", passing=True)
+        if guess is None:
+            raise Fault(f"no shop lists the model {model!r}", advice)
+        return guess, model, math.inf
+
+    async def _models(self, connections: ShopConnections) -> list[str] | Fault:
         """Windows that need the list at the same time share one request."""
         name = connections.shop.name
         while name in self._asking:
@@ -84,16 +120,23 @@ class Router:
                 return answer[0]
         answered, answer = self._asking[name] = trio.Event(), []
         try:
-            answer.append(await _list_models(connections))
+            answer.append(await self._ask(connections))
             return answer[0]
         finally:
             del self._asking[name]
             answered.set()
 
-
-async def _list_models(connections: ShopConnections) -> list[str] | None:
-    try:
-        return await connections.client.models()
-    except Fault:
-        log.warning("shop %r did not list its models", connections.shop.name)
-        return None
+    async def _ask(self, connections: ShopConnections) -> list[str] | Fault:
+        """An outage is logged at its start and at its end."""
+        name = connections.shop.name
+        try:
+            self._listed[name] = await connections.client.models()
+        except Fault as fault:
+            if name not in self._silent:
+                self._silent.add(name)
+                log.warning("shop %r did not list its models", name)
+            return fault
+        if name in self._silent:
+            self._silent.remove(name)
+            log.warning("shop %r lists its models again", name)
+        return self._listed[name]
