@@ -20,7 +20,7 @@ from wryme_actors import (
 )
 from wryme_actors.cli import options
 from wryme_actors.cli.options import FIRST_WINDOW, Options
-from wryme_actors.cli.output import line, local_time, origin, say, table
+from wryme_actors.cli.output import cited, line, local_time, origin, say, table
 from wryme_actors.cli.running import existing, in_trio, reading
 from wryme_actors.history.entries import Call, Hosted, Thought, Words
 
@@ -88,7 +88,7 @@ def _readable(entry: Entry) -> str:
     return "\n".join(text.replace("\n", "\n    ") for text in said)
 
 
-def _speeches(entry: Entry) -> Iterator[tuple[str, str]]:
+def _speeches(entry: object) -> Iterator[tuple[str, str]]:
     match entry:
         case Message(text, images):
             yield "user", text + " [image]" * len(images)
@@ -102,14 +102,17 @@ def _speeches(entry: Entry) -> Iterator[tuple[str, str]]:
             mark = "" if outcome == "completed" else f" ({outcome})"
             for part in parts:
                 match part:
-                    case Words(text):
+                    case Words(text, _, citations):
                         yield f"assistant{mark}", text
+                        yield from (("source", cited(one)) for one in citations)
                     case Thought(brain, heart):
                         yield f"thought{mark}", "\n".join(filter(None, [brain, heart]))
                     case Call(_, name, arguments):
                         yield f"call to {name}{mark}", arguments
                     case Hosted(_, name, arguments, output):
                         yield f"hosted call to {name}{mark}", f"{arguments}\n{output}"
+        case _:
+            yield "note", getattr(entry, "text", type(entry).__name__)
 
 
 @click.command()

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Sequence
 
 import click
 
+from wryme_actors.replies import Citation
+
 _VISIBLE = {
     **{code: 0x2400 + code for code in range(0x20) if chr(code) not in "\n\t"},  # such as ␛
     **dict.fromkeys([*range(0x7F, 0xA0), *range(0xD800, 0xE000)], 0xFFFD),
@@ -30,6 +32,10 @@ def local_time(time: datetime.datetime | None) -> str:
 def origin(source: str, sender: str | None) -> str:
     """Where a delivery is from."""
     return source if sender is None else f"{source} {'from ' * (source == 'note')}{sender}"
+
+
+def cited(citation: Citation) -> str:
+    return line(f"{line(citation.title, 200)} {citation.url}")
 
 
 def say(text: str) -> None:

@@ -10,10 +10,12 @@ import trio
 
 from wryme_actors import (
     ApprovalNeeded,
+    Citation,
     Event,
     Limits,
     Notice,
     Refused,
+    Reply,
     Retrying,
     Status,
     Step,
@@ -26,7 +28,7 @@ from wryme_actors import (
 )
 from wryme_actors.api import Events, Turn, Window
 from wryme_actors.cli.options import FIRST_WINDOW, Options
-from wryme_actors.cli.output import safe, warn
+from wryme_actors.cli.output import cited, safe, warn
 from wryme_actors.cli.running import enter, in_trio, reach, until_signal
 
 STARTS_AGAIN = "[the reply was cut off, and starts again]"
@@ -60,6 +62,7 @@ async def _ask(window: Window, text: str) -> None:
     async with window.watch() as events, trio.open_nursery() as nursery:
         turn = await window.say(text)
         nursery.start_soon(turn.wait)  # raises if the window breaks, when no event would come
+        reply = None
         try:
             await _follow(events, turn, printer)
             reply = await turn.wait()
@@ -72,6 +75,8 @@ async def _ask(window: Window, text: str) -> None:
             raise
         finally:
             printer.end_line()
+            if reply:
+                printer.footnotes(reply)
     if reply.error:
         warn(reply.error)
 
@@ -101,6 +106,8 @@ class _Printer:
         self._last = ""  # the text of the step before
         self._gap = ""  # owed before the next step's words
         self._mid_line = False
+        self._noticed: set[str] = set()
+        self._citations: list[Citation] = []
 
     def show(self, event: Event) -> None:
         match event:
@@ -109,11 +116,13 @@ class _Printer:
             case Retrying(reason=reason):
                 self._repeated = 0
                 warn(f"trying again: {reason}")
-            case Stored(entry=Step(outcome="completed" | "incomplete", text=text)):
+            case Stored(entry=Step(outcome="completed" | "incomplete", text=text) as step):
                 self._end_step(text)
+                self._citations += step.citations
             case ApprovalNeeded(name=name):
                 warn(f"a call to {name} waits for approval: answer it in wryme chat")
             case Notice(text=text) if not text.startswith("the turn failed"):  # which is said last
+                self._noticed.add(text)
                 warn(text)
 
     def finish(self, text: str) -> None:
@@ -121,6 +130,14 @@ class _Printer:
         if text != self._last:
             self._repeated = 0
             self._end_step(text)
+
+    def footnotes(self, reply: Reply) -> None:
+        """Standard output has only the reply, so that a program can read it."""
+        for citation in dict.fromkeys([*self._citations, *reply.citations]):
+            warn(f"source: {cited(citation)}")
+        for warning in reply.warnings:
+            if warning not in self._noticed:
+                warn(warning)
 
     def end_line(self) -> None:
         if self._mid_line:

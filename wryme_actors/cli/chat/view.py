@@ -15,6 +15,7 @@ from wryme_actors import (
     Heart,
     Message,
     Notice,
+    Nudge,
     Result,
     Retrying,
     Status,
@@ -30,7 +31,7 @@ from wryme_actors import (
 )
 from wryme_actors.cli.chat.markdown import markdown, settle
 from wryme_actors.cli.chat.terminal import Frame
-from wryme_actors.cli.output import line, origin, safe
+from wryme_actors.cli.output import cited, line, origin, safe
 from wryme_actors.history.entries import Hosted, Thought, Words
 
 _EXCERPT = 6  # lines of a result or a delivery
@@ -52,6 +53,8 @@ class View:
         self._whole = True  # whether this step has been heard from its start
         self._streamed = False
         self._asked: str | None = None
+        self._noted: set[str] = set()  # the notices and notes of this turn
+        self._warned: tuple[str, ...] = ()  # the warnings of the turn before
 
     def open(self, info: WindowInfo, station: str, start: int, recent: list[Entry]) -> None:
         """Turn to a window, whose history from `start` on is `recent`."""
@@ -61,6 +64,7 @@ class View:
         self._streamed, self._asked, self.asking = False, None, []
         for entry in recent:
             self._entry(entry)
+        self._noted, self._warned = set(), ()
         self._next = start + len(recent)
 
     def print(self, text: str, style: str = "dim") -> None:
@@ -89,10 +93,14 @@ class View:
                 self._end_tail()
                 self.print(f"trying again: {reason}", "yellow")
             case Notice(text=text):
-                self.print(text, "yellow")
+                self._note(text)
             case TurnEnded(reply=reply):
                 self._end_tail()
                 self.busy, self.asking = False, []
+                for warning in reply.warnings:
+                    if warning not in self._warned and warning not in self._noted:
+                        self._note(warning)
+                self._noted, self._warned = set(), reply.warnings
                 if reply.status is Status.FAILED:  # a notice has said why
                     self.print("/retry asks again")
                 elif reply.status is not Status.COMPLETED:
@@ -138,7 +146,7 @@ class View:
                 self._console.print(part)
         return captured.get()
 
-    def _entry(self, entry: Entry) -> None:
+    def _entry(self, entry: object) -> None:
         match entry:
             case Message(text, images):
                 if text in self.sent:
@@ -155,6 +163,14 @@ class View:
                 self.print("older steps were summarised, to make room")
             case Step():
                 self._step(entry)
+            case Delivery() | Nudge():
+                pass  # These are the runtime's words to the model.
+            case _ if (text := getattr(entry, "text", "")) and text not in self._noted:
+                self._note(text)
+
+    def _note(self, text: str) -> None:
+        self._noted.add(text)
+        self.print(text, "yellow")
 
     def _step(self, step: Step) -> None:
         streamed, self._streamed = self._streamed, False
@@ -168,6 +184,8 @@ class View:
                     self._thought(safe(brain or heart))
                 case Hosted(_, name, arguments):
                     self._call(name, arguments)
+        for citation in step.citations:
+            self.print(f"source: {cited(citation)}")
         for call in step.calls:
             self._call(call.name, call.arguments)
 
