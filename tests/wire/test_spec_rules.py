@@ -182,7 +182,6 @@ def test_multi_agent_items_are_shown_and_carried():
 IGNORED_EVENTS = {
     "we ask for no audio": "audio.delta audio.done audio.transcript.delta audio.transcript.done",
     "it opens a part that is still empty": "content_part.added reasoning_summary_part.added",
-    "citations are not kept": "output_text.annotation.added",
     "the finished item says it all": """
         code_interpreter_call.completed code_interpreter_call.in_progress
         code_interpreter_call.interpreting
