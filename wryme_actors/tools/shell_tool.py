@@ -1,5 +1,6 @@
 """The `shell` tool: a command in a process group of its own, which may become a job."""
 
+import contextlib
 import functools
 import math
 import os
@@ -14,8 +15,11 @@ from wryme_actors.tools import processes
 from wryme_actors.tools.context import ToolContext, Work
 from wryme_actors.tools.definition import Tool, check_timeout, tool
 from wryme_actors.tools.results import without_keys
+from wryme_actors.tools.terminal import Terminal
 
 _DRAIN = 0.2  # seconds; a process that got away may hold the pipe open for ever
+_SLICE = 4_096  # bytes; escapes are slow to obey, so other windows get to run between slices
+_FULLEST_PIPE = 1 << 20  # bytes
 # A wrapper that outlives the command, so that its group keeps a marked member whatever the command
 # does to its environment. The command reaches it only as an argument.
 _WRAPPER = 'if [ -n "$1" ]; then ulimit -d "$1"; fi; shift; "$@"; exit'
@@ -46,7 +50,7 @@ def shell(
         A slow command goes on as a job, and its result comes to your inbox. Whatever a command
         leaves running is ended with it, so do not use & or nohup.
         """
-        host, output = context._host, _Output(context._host.limits.result_chars)
+        host, output = context._host, Terminal(context._host.limits.result_chars)
         # A placeholder key such as "lm-studio" is also the name of a folder on the PATH.
         environment = {
             name: value
@@ -72,30 +76,11 @@ def shell(
     return (attrs.evolve(made, starts_jobs=True),)
 
 
-class _Output:
-    """The head and the tail of what a command wrote, in bounded memory."""
-
-    def __init__(self, most: int) -> None:
-        self._half = max(most * 9 // 20, 1)  # leaves room for the words around them
-        self._kept = bytearray()
-        self._cut = 0
-
-    def add(self, data: bytes | bytearray) -> None:
-        self._kept += data
-        if (extra := len(self._kept) - 2 * self._half) > 0:
-            del self._kept[self._half : self._half + extra]
-            self._cut += extra
-
-    def __str__(self) -> str:
-        cut = f"\n[{self._cut} bytes cut]\n".encode() if self._cut else b""
-        return (self._kept[: self._half] + cut + self._kept[self._half :]).decode(errors="replace")
-
-
 async def _run(
     argv: list[str],
     environment: dict[str, str],
     cwd: str | os.PathLike[str] | None,
-    output: _Output,
+    output: Terminal,
     grace: float,
 ) -> int:
     await trio.lowlevel.checkpoint_if_cancelled()
@@ -111,12 +96,19 @@ async def _run(
         )
     reading = trio.CancelScope(shield=True)
 
+    async def show(data: bytes | bytearray) -> None:
+        for start in range(0, len(data), _SLICE):
+            output.add(data[start : start + _SLICE])
+            await trio.lowlevel.cancel_shielded_checkpoint()
+
     async def read() -> None:
-        assert process.stdout
-        with reading:
-            async with process.stdout as pipe:
+        assert isinstance(process.stdout, trio.lowlevel.FdStream)
+        async with process.stdout as pipe:
+            with reading:
                 async for data in pipe:
-                    output.add(data)
+                    await show(data)
+            with contextlib.suppress(BlockingIOError):  # Showing may have used up the drain's time.
+                await show(os.read(pipe.fileno(), _FULLEST_PIPE))
 
     async with trio.open_nursery() as nursery:
         nursery.start_soon(read)
