@@ -3,6 +3,9 @@
 A pid may since have been given to a stranger, so none is stored. Each command instead carries a
 mark in its environment, which its descendants inherit even when they leave its process group:
 the store, the supervisor's process and when that began, and the command.
+
+When it began is given by the wall clock and as the time since boot, and either may match. Setting
+the clock changes the first on Linux, and the second on macOS.
 """
 
 import contextlib
@@ -21,9 +24,16 @@ VARIABLE = "WRYME_COMMAND"
 
 
 def mark(store: str) -> str:
+    wall, since_boot = _began(os.getpid())
+    return f"{digest(store)} {os.getpid()} {wall} {since_boot}"
+
+
+def _began(pid: int) -> tuple[float, float]:
     import psutil
 
-    return f"{digest(store)} {os.getpid()} {psutil.Process().create_time()}"
+    boot = psutil.boot_time()
+    wall = psutil.Process(pid).create_time()
+    return wall, wall - boot
 
 
 def end_command(marked: str, group: int | None, grace: float) -> None:
@@ -36,11 +46,12 @@ def end_orphans(store: str, grace: float) -> None:
 
     def orphaned(found: str) -> bool:
         match found.split():
-            case [owner, pid, began, _] if owner == digest(store):
+            # The marks of the first release have only the wall clock's time.
+            case [owner, pid, *began, _] if began and owner == digest(store):
                 with contextlib.suppress(psutil.Error, ValueError):
-                    supervisor = psutil.Process(int(pid))
-                    same = abs(supervisor.create_time() - float(began)) < 2
-                    return not (same and _alive(supervisor))
+                    times = zip(_began(int(pid)), map(float, began), strict=False)
+                    same = any(abs(now - marked) < 2 for now, marked in times)
+                    return not (same and _alive(psutil.Process(int(pid))))
                 return True
         return False
 
