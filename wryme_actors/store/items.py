@@ -64,26 +64,38 @@ def say(
 
 
 def deliver(
-    tx: Tx, row: Row, delivery: Delivery, key: str | None, wake: bool, when: When = NOW
+    tx: Tx,
+    row: Row,
+    delivery: Delivery,
+    key: str | None,
+    wake: bool,
+    when: When = NOW,
+    hops: int = 0,
 ) -> int:
     if (first := repeated(tx, row, "deliver", key)) is not None:
         return first
     if when.cron and len(when.cron) > (most := tx.limits.cron_chars):
         raise Refused(f"a cron schedule has at most {most} characters (Limits.cron_chars)")
+    wake = wake and _may_wake(tx, row, delivery, hops)
     check_room(tx, row, wakes=wake and when.first(tx.now) <= tx.now)
-    item = _insert(tx, row, delivery, wake=wake, when=when)
+    item = _insert(tx, row, delivery, wake=wake, hops=hops, when=when)
     remember(tx, row, "deliver", key, item)
     return item
 
 
 def pass_on(tx: Tx, row: Row, delivery: Delivery, hops: int) -> bool:
     """Queue a note or a job's result, and return whether its chain may still wake a window."""
-    wake = hops <= tx.limits.chain
+    wake = _may_wake(tx, row, delivery, hops)
     _insert(tx, row, delivery, wake=wake, hops=hops)
+    return wake
+
+
+def _may_wake(tx: Tx, row: Row, delivery: Delivery, hops: int) -> bool:
+    wake = hops <= tx.limits.chain
     if not wake:
         text = (
-            f"a {delivery.source} is stored but wakes nobody: notes and jobs have woken"
-            f" {tx.limits.chain} turns in a row (Limits.chain)"
+            f"a {delivery.source} is stored but wakes nobody: notes, jobs and short reminders have"
+            f" woken {tx.limits.chain} turns in a row (Limits.chain)"
         )
         tx.announce(row, Notice(row.name, row.turns, text))
     return wake

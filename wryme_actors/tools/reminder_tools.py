@@ -7,11 +7,15 @@ from wryme_actors.errors import ToolError
 from wryme_actors.history.entries import Delivery
 from wryme_actors.history.text import clip
 from wryme_actors.store import items
+from wryme_actors.store.database import Tx
+from wryme_actors.store.row import Row
 from wryme_actors.store.when import When
 from wryme_actors.tools.context import ToolContext
 from wryme_actors.tools.definition import Tool, tool
 
 _SENDER = "remind"  # so that the model cannot touch the application's timers
+_SHORT = 60.0  # seconds; a reminder that is due sooner counts toward `Limits.chain`
+_ASLEEP = " (It will not wake you: this has gone on too long without a user.)"
 
 
 def reminders(*, zone: str | None = None) -> tuple[Tool, ...]:
@@ -51,8 +55,9 @@ def reminders(*, zone: str | None = None) -> tuple[Tool, ...]:
             when = When.of(delay, _time(at) if at else None, cron or None, zone)
             if when.at is not None and when.at < now.timestamp():  # models guess today's date
                 raise ToolError(f"Not set. That time has passed: it is now {shown(now)}.")
-            timer = Delivery(text, "timer", _SENDER)
-            id = await context._commit(items.deliver, timer, None, True, when)
+            if when.cron and len(when.cron.split()) > 5:  # A sixth is for seconds.
+                raise ToolError("Not set. A cron schedule has five fields, the first for minutes.")
+            id = await context._commit(_set, text, when)
         mine = {
             item.id: item
             for item in await context._host.reader.pending(context._win)
@@ -65,12 +70,19 @@ def reminders(*, zone: str | None = None) -> tuple[Tool, ...]:
         lines = [
             f"Reminder {item.id} is set for {shown(item.due or now)}"
             f"{f', then by {item.cron}' if item.cron else ''}: {clip(item.text, 256)}"
+            f"{'' if item.wake else _ASLEEP}"
             for item in mine.values()
             if action == "list" or item.id == id
         ]
         return "\n".join([f"It is now {shown(now)}.", *(lines or ["No reminders are set."])])
 
     return (tool(remind),)
+
+
+def _set(tx: Tx, row: Row, text: str, when: When) -> int:
+    short = when.cron is None and when.first(tx.now) < tx.now + _SHORT
+    hops = row.hops + 1 if short else 0
+    return items.deliver(tx, row, Delivery(text, "timer", _SENDER), None, True, when, hops)
 
 
 def _time(text: str) -> datetime.datetime:
