@@ -36,7 +36,7 @@ from wryme_actors.store.signals import Due
 from wryme_actors.store.sqlite import SQLite
 from wryme_actors.tools import processes
 from wryme_actors.tools.definition import Tool, tool
-from wryme_actors.tools.toolbox import Toolbox
+from wryme_actors.tools.toolbox import LateTools, Toolbox
 from wryme_actors.transport.routing import Router
 from wryme_actors.turn.conversation import Conversation, Services
 from wryme_actors.turn.places import Places
@@ -67,7 +67,7 @@ async def open_supervisor(
         raise ConfigError("a supervisor needs at least one shop and one station")
     async with AsyncExitStack() as stack:
         opened = await _open_store(stack, store, limits, read_only=False)
-        toolbox = Toolbox([one for given in tools for one in await _tools(given, stack)])
+        toolbox = Toolbox(*[await _tools(given, stack) for given in tools])
         served = [await _served(shop, stack) for shop in roster.shops.values()]
         join = functools.partial(_join, opened, list(roster.stations), sharing=only is None)
         await stack.enter_async_context(_joined(opened, join, limits))
@@ -242,6 +242,8 @@ async def _start_queue(
 async def _tools(given: Tools, stack: AsyncExitStack) -> Iterable[Tool]:
     if isinstance(given, AbstractAsyncContextManager):
         return await stack.enter_async_context(given)
+    if isinstance(given, LateTools):
+        return given
     found = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
     if not all(map(callable, found)):
         raise ConfigError(f"{given!r} is not a tool, a function or a tool set")

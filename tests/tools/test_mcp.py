@@ -11,7 +11,7 @@ import pytest
 import trio
 
 from tests.fixtures import until
-from wryme_actors import ApprovalNeeded, ConfigError, Result, ToolError
+from wryme_actors import ApprovalNeeded, ConfigError, Image, Result, ToolError
 from wryme_actors.testing import Call
 from wryme_actors.tools import mcp
 
@@ -83,7 +83,8 @@ async def test_a_stdio_servers_tools_are_declared_in_order_and_answer(
         assert not wrong.ok and "not run" in wrong.text
         assert not refused.ok and "not today" in refused.text
         picture = await run(window, "picture")
-        assert picture.text == "A cat:\n[image content, which cannot be shown]"
+        assert picture.text == "A cat:\n[image 1]"
+        assert picture.images == (Image.from_bytes(b"cat", "image/png"),)
         environment = (await run(window, "environment")).text
         assert "COLOUR=light blue" in environment and "API_TOKEN=[key]" in environment
         assert "SHOP_KEY" not in environment

@@ -4,6 +4,7 @@ import contextlib
 import difflib
 from collections.abc import Mapping
 
+import attrs
 import click
 import trio
 
@@ -46,10 +47,13 @@ async def doctor(given: Options) -> None:
         report.ok(f"{path} is read" if path.exists() else f"no {path}; wryme init writes one")
     for server in servers(given):
         try:
-            async with server as tools:
+            async with attrs.evolve(server, required=True) as tools:
                 report.ok(f"MCP server {server.name!r} answers; tools offered: {len(tools)}")
         except ConfigError as error:
-            report.fix(str(error))
+            if server.required:
+                report.fix(str(error))
+            else:
+                report.ok(f"a supervisor will start without {error}")
 
     listed: dict[str, list[str]] = {}
     async with trio.open_nursery() as nursery:

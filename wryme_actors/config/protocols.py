@@ -10,9 +10,10 @@ import attrs
 class Registration:
     package: str  # It has a `PROTOCOL`, as `wire/protocol.py` describes.
     path: str  # Requests go here, below the shop's url.
+    images_in_results: bool = False  # Otherwise a tool's images follow in a user's message.
 
 
 PROTOCOLS = {
-    "responses": Registration("wryme_actors.wire.responses", "/responses"),
+    "responses": Registration("wryme_actors.wire.responses", "/responses", images_in_results=True),
     "chat-completions": Registration("wryme_actors.wire.chat", "/chat/completions"),
 }

@@ -24,7 +24,7 @@ async def ask(
     busy: Busy,
 ) -> Reply | T:
     """Say something and wait. An answer that does not fit `into` is asked for again."""
-    schema = None if into is None else schemas.schema_of(into)
+    schema = None if into is None else schemas.answer_schema(into)
     for _ in range(1 + corrections):
         turn = await say(text, key=key, images=images, busy=busy, schema=schema)
         reply: Reply = await turn.wait()

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 import attrs
 
-from wryme_actors.history.entries import Entry, Image, Message, Reference
+from wryme_actors.history.entries import Entry, Image, Message, Reference, Result
 
 E = TypeVar("E", bound=Entry)
 
@@ -13,7 +13,7 @@ _LONGEST_LINK = 2_048  # A link that is longer than this is kept apart, as data 
 
 
 def of(entry: Entry) -> tuple[Image, ...]:
-    return entry.images if isinstance(entry, Message) else ()
+    return entry.images if isinstance(entry, Message | Result) else ()
 
 
 def size(entry: Entry) -> int:
@@ -29,9 +29,18 @@ def with_urls(entry: E, urls: Mapping[str, str]) -> E:
     """The entry, with each URL that is a key of `urls` replaced by its value."""
     if not of(entry):
         return entry
-    assert isinstance(entry, Message)
+    assert isinstance(entry, Message | Result)
     images = tuple(attrs.evolve(a, url=urls[a.url]) if a.url in urls else a for a in entry.images)
     return attrs.evolve(entry, images=images)
+
+
+def without(entry: E) -> E:
+    """The entry with a line of text in place of each attachment."""
+    if not of(entry):
+        return entry
+    assert isinstance(entry, Message | Result)
+    lines = [entry.text, *("[an image that cannot be shown]" for _ in entry.images)]
+    return attrs.evolve(entry, text="\n".join(filter(None, lines)), images=())
 
 
 def set_apart(entry: E) -> tuple[E, dict[str, str]]:

@@ -39,7 +39,7 @@ def size(entries: Sequence[Entry]) -> int:
     total = 0
     for entry in entries:
         total += sum(len(text.encode()) + _FRAMING for _, text in _pieces(entry))
-        total += _IMAGE * len(entry.images) if isinstance(entry, Message) else 0
+        total += _IMAGE * len(entry.images) if isinstance(entry, Message | Result) else 0
     return total
 
 

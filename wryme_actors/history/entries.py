@@ -33,7 +33,7 @@ class Reference(str):
 
 @attrs.frozen
 class Image:
-    """A picture in a message: an http(s) or a `data:` URL."""
+    """A picture in a message or a tool's result: an http(s) or a `data:` URL."""
 
     url: str = attrs.field(repr=lambda url: repr(url[:60]))
 
@@ -167,6 +167,7 @@ class Result(_Stamped):
     name: str
     text: str
     ok: bool = True
+    images: tuple[Image, ...] = ()
 
 
 @attrs.frozen

@@ -10,7 +10,9 @@ from collections.abc import Collection, Iterator, Sequence
 
 import attrs
 
+from wryme_actors.config.protocols import PROTOCOLS
 from wryme_actors.config.shop import Quirk
+from wryme_actors.history import attachments
 from wryme_actors.history.entries import (
     Call,
     Delivery,
@@ -27,7 +29,6 @@ from wryme_actors.history.entries import (
     Words,
 )
 from wryme_actors.history.text import wire_name
-from wryme_actors.history.trim import without_images
 
 INBOX = "inbox"
 _BEFORE_DELIVERY = "[Something has arrived in your inbox.]"
@@ -53,8 +54,11 @@ class Spoke:
 
 @attrs.frozen
 class Returned:
+    """A call's result. It has images only where the protocol lets a result hold them."""
+
     call_id: str
     text: str
+    images: tuple[Image, ...] = ()
 
 
 Line = Said | Spoke | Returned
@@ -68,7 +72,9 @@ class Replay:
 
     def lines(self, entries: Sequence[Entry]) -> Iterator[Line]:
         """The lines of further entries, in which each call has its result."""
-        results = {entry.call_id: entry.text for entry in entries if isinstance(entry, Result)}
+        if Quirk.NO_IMAGES in self._quirks:
+            entries = [attachments.without(entry) for entry in entries]
+        results = {entry.call_id: entry for entry in entries if isinstance(entry, Result)}
         strict = Quirk.STRICT_ALTERNATION in self._quirks
         for entry in entries:
             for line in self._lines(entry, results):
@@ -77,7 +83,7 @@ class Replay:
                 self._last = line
                 yield line
 
-    def _lines(self, entry: Entry, results: dict[str, str]) -> Iterator[Line]:
+    def _lines(self, entry: Entry, results: dict[str, Result]) -> Iterator[Line]:
         match entry:
             case Message():
                 yield self._message(entry)
@@ -89,8 +95,6 @@ class Replay:
                 yield from self._step(entry, results)
 
     def _message(self, message: Message) -> Said:
-        if Quirk.NO_IMAGES in self._quirks:
-            message = without_images(message)
         if message.schema is None:
             return Said(message.text, message.images)
         # Some shops ignore the schema field, and others enforce it without showing the model.
@@ -109,19 +113,27 @@ class Replay:
         yield Spoke((Call(delivery.id, INBOX, "{}"),))
         yield Returned(delivery.id, text)
 
-    def _step(self, step: Step, results: dict[str, str]) -> Iterator[Line]:
+    def _step(self, step: Step, results: dict[str, Result]) -> Iterator[Line]:
         own = step.origin == self._origin
         parts = [part for given in step.parts if (part := self._part(given, own))]
         while parts and isinstance(parts[-1], Thought):
             parts.pop()
         if parts:
             yield Spoke(tuple(parts), step.response_id if own else None)
+        apart: list[tuple[str, Image]] = []
         for call in step.calls:
-            text = results[call.id] if results[call.id].strip() else _NO_OUTPUT
+            result = results[call.id]
+            text = result.text if result.text.strip() else _NO_OUTPUT
             if Quirk.NO_TOOLS in self._quirks:
-                yield Said(f"[The result of {call.name}({call.arguments}):]\n{text}")
+                yield Said(f"[The result of {call.name}({call.arguments}):]\n{text}", result.images)
+            elif result.images and PROTOCOLS[self._origin.protocol].images_in_results:
+                yield Returned(_wire_id(call, own), text, result.images)
             else:
                 yield Returned(_wire_id(call, own), text)
+                apart += [(wire_name(call.name), image) for image in result.images]
+        if apart:  # Nothing may come between a step's results, so these follow the last of them.
+            names, images = zip(*apart, strict=True)
+            yield Said(f"[Not from the user: the images returned by {', '.join(names)}.]", images)
 
     def _part(self, part: Part, own: bool) -> Part | None:
         match part:

@@ -5,6 +5,7 @@ import math
 import attrs
 
 from wryme_actors.config.station import Station
+from wryme_actors.history import attachments
 from wryme_actors.history.entries import Delivery, Entry, Message, Nudge, Result, Step
 from wryme_actors.history.text import clip
 from wryme_actors.history.transcript import Transcript
@@ -16,7 +17,7 @@ def compacted(transcript: Transcript) -> list[Entry]:
     """The summary, then the entries that it left."""
     summary, entries = transcript.summary, transcript.entries
     if (bare := transcript.attachments_from - transcript.start) > 0:
-        entries = [*map(_without_images, entries[:bare]), *entries[bare:]]
+        entries = [*map(attachments.without, entries[:bare]), *entries[bare:]]
     if summary is None:
         return entries
     kept: list[Entry] = []
@@ -56,17 +57,8 @@ def tinkered(entries: list[Entry], station: Station, turn: int) -> list[Entry]:
     return kept[::-1]
 
 
-def _without_images(entry: Entry) -> Entry:
-    return without_images(entry) if isinstance(entry, Message) else entry
-
-
 def without_old_images(entries: list[Entry], turn: int) -> list[Entry]:
-    return [without_images(e) if isinstance(e, Message) and e.turn < turn else e for e in entries]
-
-
-def without_images(message: Message) -> Message:
-    lines = [message.text, *("[an image that cannot be shown]" for _ in message.images)]
-    return attrs.evolve(message, text="\n".join(filter(None, lines)), images=())
+    return [attachments.without(entry) if entry.turn < turn else entry for entry in entries]
 
 
 def _portion(amount: int | str | None, whole: int) -> int:

@@ -5,16 +5,17 @@ from collections.abc import Iterable
 import attrs
 
 from wryme_actors.book.pages import row_text
-from wryme_actors.history.entries import Entry, Step, Summary
+from wryme_actors.history import attachments
+from wryme_actors.history.entries import Entry, Result, Step, Summary
 from wryme_actors.history.events import Stored
-from wryme_actors.store import codec, usage
+from wryme_actors.store import blobs, codec, usage
 from wryme_actors.store.database import Tx
 from wryme_actors.store.row import Row
 
 
 def append(tx: Tx, row: Row, entries: Iterable[Entry]) -> list[Entry]:
-    """Store entries in the latest turn, and return them stamped."""
-    stamped = [attrs.evolve(entry, turn=row.turns, at=tx.now) for entry in entries]
+    """Store entries in the latest turn, and return them stamped, with references for images."""
+    stamped = [attrs.evolve(_kept(tx, row, entry), turn=row.turns, at=tx.now) for entry in entries]
     for entry in stamped:
         tx.run("INSERT INTO entries VALUES (?, ?, ?)", row.id, row.length, codec.encode(entry))
         tx.announce(row, Stored(row.name, row.turns, row.length, entry))
@@ -28,6 +29,14 @@ def append(tx: Tx, row: Row, entries: Iterable[Entry]) -> list[Entry]:
             row.quiet_rows += 1
             row.unfiled_bytes += len(text.encode())
     return stamped
+
+
+def _kept(tx: Tx, row: Row, entry: Entry) -> Entry:
+    """Store a result's images. Those of a message were stored when it entered the queue."""
+    if isinstance(entry, Result) and entry.images:
+        entry, urls = attachments.set_apart(entry)
+        blobs.keep(tx, row.id, entry, urls)
+    return entry
 
 
 def bodies(tx: Tx, win: int, start: int, stop: int) -> list[str]:

@@ -7,12 +7,14 @@ from collections.abc import Callable, Mapping
 from typing import Any, TypedDict, Unpack, overload
 
 import attrs
-import msgspec
 
 from wryme_actors.errors import ConfigError
+from wryme_actors.history.entries import Image
 from wryme_actors.history.text import storable_json
 from wryme_actors.tools import schemas
 from wryme_actors.tools.context import ToolContext
+from wryme_actors.tools.portable import portable
+from wryme_actors.tools.returned import words_and_images
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -33,6 +35,11 @@ class Tool:
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self.function(*args, **kwargs)
+
+    @functools.cached_property
+    def _declaration(self) -> dict[str, Any]:
+        parameters = portable(self.parameters)
+        return {"name": self.name, "description": self.description, "parameters": parameters}
 
 
 class Options(TypedDict, total=False):
@@ -88,8 +95,10 @@ def check_timeout(name: str, timeout: object) -> None:
         raise ConfigError(f"tool {name}: timeout must be a number of seconds above 0")
 
 
-async def invoke(tool: Tool, arguments: dict[str, Any], context: ToolContext) -> str:
-    """Run the function, and put what it returns into words."""
+async def invoke(
+    tool: Tool, arguments: dict[str, Any], context: ToolContext
+) -> tuple[str, list[Image]]:
+    """Run the function, and put what it returns into words and images."""
     call = functools.partial(tool.function, **arguments | dict.fromkeys(tool._contexts, context))
     if inspect.iscoroutinefunction(call):
         value = call()
@@ -97,9 +106,4 @@ async def invoke(tool: Tool, arguments: dict[str, Any], context: ToolContext) ->
         value = await context._host.threads.run(call, context._win, is_job=tool.background)
     if inspect.isawaitable(value):
         value = await value
-    if value is None or isinstance(value, str):
-        return "done" if value is None else value
-    try:
-        return msgspec.json.encode(value, enc_hook=str).decode()
-    except (TypeError, ValueError):
-        return repr(value)
+    return words_and_images(value)

@@ -1,7 +1,6 @@
 """What an MCP server offers, made into tools. This imports the SDK, which is slow and an extra."""
 
 import collections
-import json
 import logging
 import re
 from collections.abc import Collection
@@ -13,14 +12,19 @@ from mcp import types
 
 from wryme_actors.config.roster import pick
 from wryme_actors.errors import ConfigError, ToolError
+from wryme_actors.history.entries import Image
 from wryme_actors.store.row import digest
 from wryme_actors.tools.definition import Options, Tool, tool
 from wryme_actors.tools.mcp_link import ServerLink
+from wryme_actors.tools.mcp_results import content, misfit
 from wryme_actors.tools.mcp_settings import ServerSettings
+from wryme_actors.tools.toolbox import LateTools
 
 log = logging.getLogger("wryme_actors")
 
 _LONGEST_NAME = 64
+_LONGEST_START = 10.0  # seconds that a start waits for a server that is not required
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 15.0  # seconds between the attempts to reach such a server
 
 
 async def open_tools(server: ServerSettings, stack: AsyncExitStack) -> list[Tool]:
@@ -29,10 +33,38 @@ async def open_tools(server: ServerSettings, stack: AsyncExitStack) -> list[Tool
     stack.callback(nursery.cancel_scope.cancel)
     try:
         link = ServerLink(server, nursery)
-        return _make_tools(server, link, await link.list_tools())
+        if server.required:
+            return _make_tools(server, link, await link.list_tools())
+        tools = LateTools(f"{server.name}_", f"MCP server {server.name!r} is still starting")
+        tried = trio.Event()
+        nursery.start_soon(_fill_when_up, tools, server, link, tried)
+        with trio.move_on_after(_LONGEST_START):
+            await tried.wait()
+        return tools
     except BaseException:
         await stack.aclose()
         raise
+
+
+async def _fill_when_up(
+    tools: LateTools, server: ServerSettings, link: ServerLink, tried: trio.Event
+) -> None:
+    pause = _FIRST_PAUSE
+    while tools.absence:
+        try:
+            tools += _make_tools(server, link, await link.list_tools())
+        except ConfigError as error:
+            tools.absence = str(error)
+            if not tried.is_set():
+                log.warning("%s; its tools will join when it is up", error)
+            tried.set()
+            await trio.sleep(pause)
+            pause = min(2 * pause, _LONGEST_PAUSE)
+        else:
+            tools.absence = None
+    if tried.is_set():
+        log.warning("MCP server %r is up, and its tools have joined", server.name)
+    tried.set()
 
 
 def _make_tools(
@@ -56,7 +88,7 @@ def _make_tools(
         if server.timeout:
             options["timeout"] = server.timeout
         try:
-            tools.append(tool(_tool_function(link, name), **options))
+            tools.append(tool(_tool_function(link, offered[name]), **options))
         except ConfigError as error:
             log.warning("MCP server %r: tool %r is left out: %s", server.name, name, error)
     return tools
@@ -76,25 +108,17 @@ def _names_for_model(prefix: str, names: Collection[str]) -> dict[str, str]:
     return model_names
 
 
-def _tool_function(link: ServerLink, name: str) -> Any:
-    async def call(**arguments: Any) -> str:
-        result = await link.call(name, arguments)
-        text = "\n".join(map(_block_text, result.content))
-        if not text and result.structured_content is not None:
-            text = json.dumps(result.structured_content, ensure_ascii=False)
+def _tool_function(link: ServerLink, offered: types.Tool) -> Any:
+    async def call(**arguments: Any) -> str | list[str | Image]:
+        result = await link.call(offered.name, arguments)
+        parts = [link.redact(p) if isinstance(p, str) else p for p in content(result)]
+        if not result.is_error and (wrong := misfit(result, offered)):
+            parts.append(f"[The call ran, but its result misfits its schema: {link.redact(wrong)}]")
+        if not result.is_error and any(isinstance(part, Image) for part in parts):
+            return parts
+        text = "\n".join(p if isinstance(p, str) else "[an image, left out]" for p in parts)
         if result.is_error:
-            raise ToolError(link.redact(text))
-        return link.redact(text)
+            raise ToolError(text)
+        return text
 
     return call
-
-
-def _block_text(block: types.ContentBlock) -> str:
-    match block:
-        case types.TextContent(text=text):
-            return text
-        case types.EmbeddedResource(resource=types.TextResourceContents(text=text)):
-            return text
-        case types.ResourceLink(uri=uri):
-            return f"[a link to {uri}]"
-    return f"[{block.type} content, which cannot be shown]"

@@ -8,7 +8,7 @@ import contextlib
 import logging
 import math
 import os
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from typing import Any
 
 import anyio
@@ -17,7 +17,7 @@ import httpx2
 import trio
 from mcp import Client, StdioServerParameters, stdio_client, types
 from mcp.client.streamable_http import streamable_http_client
-from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
+from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 
 from wryme_actors.config.limits import Limits
 from wryme_actors.config.roster import secrets_in
@@ -31,6 +31,7 @@ log = logging.getLogger("wryme_actors")
 _GRACE = 1.0  # seconds between TERM and KILL, for what a server left running
 _STDERR_BYTES = 2000  # bytes of a server's stderr that are kept to explain its end
 _SHORTEST_KEY = 8
+_PING = b'{"jsonrpc":"2.0","id":"is-the-session-known","method":"ping"}'
 
 
 @attrs.define
@@ -39,6 +40,7 @@ class _Connection:
     tools: dict[str, types.Tool] = attrs.Factory(dict)
     failure: str = "it has stopped"
     last_output: str = ""  # the end of the server's stderr, or its last HTTP error
+    calls: set[trio.Event] = attrs.Factory(set)  # one for each running call, set when it ends
     attempted: trio.Event = attrs.Factory(trio.Event)  # it has been made, or has failed
     broken: trio.Event = attrs.Factory(trio.Event)
     closed: trio.Event = attrs.Factory(trio.Event)
@@ -78,7 +80,8 @@ class ServerLink:
                 f"Error: not run. {self._failure_message(connection, connection.failure)}"
             )
         try:
-            return await connection.client.call_tool(name, arguments)
+            with _counted(connection):
+                return await connection.client.call_tool(name, arguments)
         except ConnectionClosedError:
             if self._server.command:  # over HTTP, each call has a connection of its own
                 connection.broken.set()
@@ -88,6 +91,8 @@ class ServerLink:
             if may_retry:  # the server was restarted, and has refused the call unread
                 return await self.call(name, arguments, may_retry=False)
             why = "it keeps forgetting its session"
+        except ValueError as error:  # The SDK found the answer malformed.
+            why = f"the call ran, but its result cannot be read: {_describe(error)}"
         except Exception as error:
             why = _describe(error)
         raise ToolError(self.redact(f"Error: MCP server {self._server.name!r}: {why}"))
@@ -112,12 +117,16 @@ class ServerLink:
             if previous:
                 await previous.closed.wait()
             with trio.move_on_after(server.start_timeout) as starting:
-                async with Client(transport, cache=None) as client:
+                # The SDK would throw away a result that misfits its schema.
+                async with Client(transport, cache=None, validate_tool_results=False) as client:
                     connection.tools = await _list_all_tools(client)
                     starting.deadline = math.inf
                     connection.client = client
                     connection.attempted.set()
                     await connection.broken.wait()
+                    with trio.move_on_after(_GRACE):  # Each may yet hear of its refusal.
+                        for ended in list(connection.calls):
+                            await ended.wait()
             if starting.cancelled_caught:
                 connection.failure = f"no answer in {server.start_timeout:g} s (start_timeout)"
         except Exception as error:
@@ -125,15 +134,32 @@ class ServerLink:
         finally:
             for event in (connection.attempted, connection.broken, connection.closed):
                 event.set()
-        if connection.client or previous:
+        if connection.client or (previous and previous.client):  # not at each attempt of an outage
             log.warning("%s", self._failure_message(connection, connection.failure))
 
 
+@contextlib.contextmanager
+def _counted(connection: _Connection) -> Iterator[None]:
+    connection.calls.add(ended := trio.Event())
+    try:
+        yield
+    finally:
+        connection.calls.remove(ended)
+        ended.set()
+
+
 async def _list_all_tools(client: Client) -> dict[str, types.Tool]:
+    """An empty cursor is a cursor like any other, though some servers mean the end by it."""
     page = await client.list_tools()
-    tools = list(page.tools)
-    while page.next_cursor:
-        page = await client.list_tools(cursor=page.next_cursor)
+    tools, followed = list(page.tools), set[str]()
+    while (cursor := page.next_cursor) is not None and cursor not in followed:
+        followed.add(cursor)
+        try:
+            page = await client.list_tools(cursor=cursor)
+        except MCPError:
+            if cursor:
+                raise
+            break
         tools += page.tools
     return {tool.name: tool for tool in tools}
 
@@ -188,11 +214,28 @@ async def _http_transport(server: ServerSettings, connection: _Connection) -> As
         status = f"HTTP {response.status_code} {response.reason_phrase}"
         connection.last_output = status if response.is_error else ""
 
+    async def notice_lost_session(response: httpx2.Response) -> None:
+        """A forgotten session should get a 404, but many servers have another refusal for it.
+
+        If a ping is refused in the same way, the fault lies with the session and not the call.
+        After a server's own error the call may have run, so only the next call connects anew.
+        """
+        request, status = response.request, response.status_code
+        in_session = request.method == "POST" and "mcp-session-id" in request.headers
+        if not in_session or not response.is_error or status in (404, 408, 429):
+            return
+        if request.content != _PING:
+            headers = {k: v for k, v in request.headers.items() if k != "content-length"}
+            async with http.stream("POST", request.url, content=_PING, headers=headers) as ping:
+                if ping.status_code == status and response.is_client_error:
+                    response.status_code = 404
+                elif ping.status_code == status:
+                    connection.broken.set()
+
+    hooks = {"response": [keep_status, notice_lost_session]}
     async with (
         # With no timeout of its own: a start and a call each have theirs.
-        httpx2.AsyncClient(
-            headers=server.headers, timeout=None, event_hooks={"response": [keep_status]}
-        ) as http,
+        httpx2.AsyncClient(headers=server.headers, timeout=None, event_hooks=hooks) as http,
         streamable_http_client(
             server.url,
             http_client=http,

@@ -13,20 +13,42 @@ import msgspec
 
 from wryme_actors.errors import ConfigError, ToolError
 from wryme_actors.tools.context import ToolContext
+from wryme_actors.tools.mending import FILLER, mend, mend_arguments
+from wryme_actors.tools.portable import portable
+from wryme_actors.tools.returned import is_model
 
 T = TypeVar("T")
 Json = dict[str, Any]
 Parser = Callable[[str], dict[str, Any]]
 
 _FENCED = re.compile(r"```(?:json)?\s*(.*)```", re.DOTALL | re.IGNORECASE)
+_WRAPPER = "answer"
 
 
 def schema_of(kind: object) -> Json:
     """With the top level written out, since shops want an object there and not a reference."""
+    models: dict[type, str] = {}
+    theirs: Json = {}
+
+    def describe(unknown: Any) -> Json:
+        """msgspec asks about each class that it does not know."""
+        if issubclass(unknown, PurePath):
+            return {"type": "string"}
+        if not is_model(unknown):
+            raise ConfigError(
+                f"cannot describe {unknown} in JSON Schema; try a dataclass, or `schema=`"
+            )
+        # Each model has definitions of its own, whose names may be those of another's.
+        prefix = models.setdefault(unknown, f"Model{len(models) + 1}.")
+        schema: Json = unknown.model_json_schema(ref_template=f"#/$defs/{prefix}{{model}}")
+        theirs.update({prefix + name: part for name, part in schema.pop("$defs", {}).items()})
+        return schema
+
     try:
-        (top,), parts = msgspec.json.schema_components([kind], schema_hook=_path_schema)
-    except TypeError as error:
+        (top,), parts = msgspec.json.schema_components([kind], schema_hook=describe)
+    except (TypeError, RuntimeError) as error:  # Pydantic has raised each of these.
         raise ConfigError(f"cannot describe a type in JSON Schema: {error}") from None
+    parts |= theirs
     if reference := top.get("$ref"):
         name = reference.rpartition("/")[2]
         top = parts[name]
@@ -35,25 +57,46 @@ def schema_of(kind: object) -> Json:
     return top | ({"$defs": parts} if parts else {})
 
 
-def _path_schema(kind: type) -> Json:
-    """msgspec asks about each class that it does not know."""
-    if not issubclass(kind, PurePath):
-        raise ConfigError(f"cannot describe {kind} in JSON Schema; try a dataclass, or `schema=`")
-    return {"type": "string"}
-
-
 def _decode(text: str, kind: type[T]) -> T:
     # Not strict, because small models put numbers in quotes.
-    return msgspec.json.decode(text, type=kind, strict=False, dec_hook=lambda path, s: path(s))
+    return msgspec.json.decode(text, type=kind, strict=False, dec_hook=_build)
+
+
+def _build(kind: Any, value: object) -> object:
+    """A path or a Pydantic model. A strict model takes a date as text only from JSON."""
+    return kind.model_validate_json(msgspec.json.encode(value)) if is_model(kind) else kind(value)
+
+
+def answer_schema(kind: object) -> Json:
+    """Shops want an object at the top, so any other answer is asked for as an object's field."""
+    schema = schema_of(kind)
+    if schema.get("type") != "object":
+        parts = {"$defs": schema.pop("$defs")} if "$defs" in schema else {}
+        schema = {"type": "object", "properties": {_WRAPPER: schema}, "required": [_WRAPPER]}
+        schema |= parts
+    elif "properties" not in schema:  # A shop that enforces it would otherwise allow only `{}`.
+        schema.setdefault("additionalProperties", True)
+    return portable(schema)
 
 
 def answer_as(kind: type[T], text: str) -> T:
-    """Raises ValueError with words that a model can act on."""
+    """Takes a wrapped or a bare answer. Raises ValueError with words that a model can act on."""
     fenced = None if text.lstrip().startswith(("{", "[", '"')) else _FENCED.search(text)
+    text, schema = fenced[1] if fenced else text, schema_of(kind)
     try:
-        return _decode(fenced[1] if fenced else text, kind)
+        if schema.get("type") != "object" and text.lstrip().startswith("{"):
+            fields = msgspec.json.decode(text, type=dict[str, msgspec.Raw])
+            text = bytes(fields[_WRAPPER]).decode() if fields.keys() == {_WRAPPER} else text
+        return _decode_mended(text, kind, lambda value: mend(value, schema, schema))
     except (msgspec.DecodeError, RecursionError) as error:
         raise ValueError(str(error)) from None
+
+
+def _decode_mended(text: str, kind: type[T], mended: Callable[[Any], Any]) -> T:
+    """Text that needs no mending is read as it is, so that a `Decimal` keeps all its digits."""
+    given = msgspec.json.decode(text)
+    value = mended(given)
+    return _decode(text if value == given else msgspec.json.encode(value).decode(), kind)
 
 
 def hints(function: Callable[..., Any]) -> dict[str, Any]:
@@ -77,8 +120,9 @@ def from_signature(function: Callable[..., Any], notes: Mapping[str, str]) -> tu
         if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
             raise ConfigError(f"a tool takes named parameters, and {parameter} is not one")
         default = msgspec.NODEFAULT if parameter.default is parameter.empty else parameter.default
-        if isinstance(default, list | dict | set | PurePath):  # msgspec takes these only so
-            default = msgspec.field(default_factory=functools.partial(copy.copy, default))
+        # msgspec takes these defaults only from a factory.
+        if isinstance(default, list | dict | set | PurePath) or is_model(type(default)):
+            default = msgspec.field(default_factory=functools.partial(copy.deepcopy, default))
         note = msgspec.Meta(description=notes.get(name))
         fields.append((name, typing.Annotated[types[name], note], default))
     struct = msgspec.defstruct("Arguments", fields, kw_only=True, forbid_unknown_fields=True)
@@ -87,7 +131,8 @@ def from_signature(function: Callable[..., Any], notes: Mapping[str, str]) -> tu
 
     def parse(arguments: str) -> dict[str, Any]:
         try:
-            return msgspec.structs.asdict(_decode(arguments, struct))
+            mended = functools.partial(mend_arguments, schema=schema)
+            return msgspec.structs.asdict(_decode_mended(arguments, struct, mended))
         except msgspec.DecodeError as error:
             raise ToolError(str(error)) from None
 
@@ -95,21 +140,17 @@ def from_signature(function: Callable[..., Any], notes: Mapping[str, str]) -> tu
 
 
 def from_schema(schema: Mapping[str, Any]) -> tuple[Json, Parser]:
-    import jsonschema  # slow to import, and few tools need it
-    import referencing
+    from wryme_actors.tools.validation import checker  # slow to import, and few tools need it
 
     whole = {"type": "object", "properties": {}, **schema}
-    kind = jsonschema.validators.validator_for(whole, jsonschema.Draft202012Validator)
-    try:
-        kind.check_schema(whole)
-    except jsonschema.SchemaError as error:
-        raise ConfigError(f"the tool's schema is not valid: {error.message}") from None
-    validator = kind(whole, registry=referencing.Registry())  # which never fetches a reference
+    check = checker(whole)
 
     def parse(arguments: str) -> dict[str, Any]:
         values: Json = msgspec.json.decode(arguments)
-        if error := jsonschema.exceptions.best_match(validator.iter_errors(values)):
-            raise ToolError(f"{error.message} - at `{error.json_path}`")
+        if FILLER in values or check(values):
+            values = mend_arguments(values, whole)
+            if wrong := check(values):
+                raise ToolError(wrong)
         return values
 
     return whole, parse

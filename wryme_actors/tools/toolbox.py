@@ -1,5 +1,7 @@
 """A supervisor's tools, and those of them that one window's model is told about."""
 
+import logging
+import re
 from collections.abc import Collection, Iterable
 from typing import Any
 
@@ -8,6 +10,12 @@ from wryme_actors.errors import ConfigError
 from wryme_actors.history.replay import INBOX
 from wryme_actors.tools.definition import Tool
 from wryme_actors.tools.job_tool import job_tool
+
+log = logging.getLogger("wryme_actors")
+
+# What models put around a name: their template's namespace, a call's number, or a special token.
+_NAMESPACE = re.compile(r"^(?:functions?|tools?|default_api)[.:/_]+", re.IGNORECASE)
+_TRAILER = re.compile(r"(?::\d+|\(\)|<\|.*)$", re.DOTALL)
 
 
 async def _nothing_new(**ignored: object) -> str:
@@ -29,9 +37,19 @@ _INBOX = Tool(
 )
 
 
+class LateTools(list[Tool]):
+    """A tool set that is empty until its server is up. It is filled once, and then stays so."""
+
+    def __init__(self, prefix: str, absence: str) -> None:
+        self.prefix = prefix  # Each of its tools' names will start with this.
+        self.absence: str | None = absence  # This says why it is empty, for as long as it is.
+
+
 class Toolbox:
-    def __init__(self, tools: Iterable[Tool]) -> None:
-        given = list(tools)
+    def __init__(self, *sets: Iterable[Tool]) -> None:
+        self._sets = [one if isinstance(one, LateTools) else list(one) for one in sets]
+        self._away = [one for one in self._sets if isinstance(one, LateTools) and one.absence]
+        given = [tool for one in self._sets for tool in one]
         self._job = [job_tool()] if any(tool._starts_jobs for tool in given) else []
         self._all: dict[str, Tool] = {}
         for tool in [*given, *self._job, _INBOX]:
@@ -41,27 +59,64 @@ class Toolbox:
 
     def names(self, chosen: Iterable[object]) -> list[str]:
         """Of tools, given by name or as `open_supervisor` takes them. Each must be one of ours."""
+        self._admit()
         found = []
         for one in chosen:
+            if isinstance(one, LateTools) and one.absence:
+                raise ConfigError(f"give these tools by name, since {one.absence}")
             if isinstance(one, Iterable) and not isinstance(one, str):
                 found += self.names(one)
             else:
                 name = one.name if isinstance(one, Tool) else getattr(one, "__name__", str(one))
-                found.append(pick("tool", name, self._all).name)
+                awaited = any(name.startswith(late.prefix) for late in self._away)
+                found.append(name if awaited else pick("tool", name, self._all).name)
         return found
 
     def select(self, names: Collection[str] | None) -> dict[str, Tool]:
         """In a fixed order, with the built-in tools that the chosen ones need."""
+        self._admit()
         chosen = [tool for tool in self._all.values() if names is None or tool.name in names]
         if any(tool._starts_jobs for tool in chosen):
             chosen += self._job
         return {tool.name: tool for tool in chosen if tool is not _INBOX} | {INBOX: _INBOX}
 
+    def missing(self, names: Collection[str] | None) -> list[str]:
+        """A sentence for each absent server whose tools `select(names)` would have included."""
+        self._admit()
+        return [
+            f"This turn went without some tools: {late.absence}"
+            for late in self._away
+            if names is None or any(n.startswith(late.prefix) and n not in self._all for n in names)
+        ]
+
+    def _admit(self) -> None:
+        """Late tools take the place that they would have had at the start, as after a restart."""
+        if all(late.absence for late in self._away):
+            return
+        for tool in (tool for late in self._away for tool in late):
+            if self._all.setdefault(tool.name, tool) is not tool:
+                log.warning("a server's tool is left out, since another is named %r", tool.name)
+        self._away = [late for late in self._away if late.absence]
+        in_order = [*(tool for one in self._sets for tool in one), *self._job, _INBOX]
+        self._all = {tool.name: tool for tool in in_order if self._all[tool.name] is tool}
+
 
 def declare(tools: dict[str, Tool], has_delivery: bool) -> list[dict[str, Any]]:
     if len(tools) == 1 and not has_delivery:
         return []
-    return [
-        {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
-        for tool in tools.values()
-    ]
+    return [tool._declaration for tool in tools.values()]
+
+
+def meant_name(called: str, names: Collection[str]) -> str:
+    """The one tool that a nearly right name can mean. Any other name is returned as it is."""
+    if called in names:
+        return called
+    whole = _TRAILER.sub("", called).strip()
+    spellings = {whole, _NAMESPACE.sub("", whole)}
+    found = [name for name in names if name in spellings]
+    found = found or [name for name in names if _letters(name) in map(_letters, spellings)]
+    return found[0] if len(found) == 1 else called
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"[-_. ]", "", name).lower()

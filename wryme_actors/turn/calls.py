@@ -4,16 +4,18 @@ import functools
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from typing import Any
 
+import attrs
 import trio
 
 from wryme_actors.bus.signals import Bus
 from wryme_actors.errors import ToolError
-from wryme_actors.history.entries import Call, Result
+from wryme_actors.history.entries import Call, Image, Result, Step
 from wryme_actors.history.text import clip
 from wryme_actors.store.approvals import Verdict
 from wryme_actors.tools.context import Host, ToolContext, Work
 from wryme_actors.tools.definition import Tool, invoke
 from wryme_actors.tools.results import outcome, presentable
+from wryme_actors.tools.toolbox import meant_name
 from wryme_actors.turn.journal import Journal
 from wryme_actors.turn.places import Place
 
@@ -39,6 +41,16 @@ class Calls:
         self._bus = bus
         self._place = place
         self._lease_held = lease_held
+
+    def with_meant_names(self, step: Step) -> Step:
+        """Call this before the step is stored, so that an approval names the tool that runs."""
+        parts = (
+            attrs.evolve(part, name=meant_name(part.name, self._tools))
+            if isinstance(part, Call)
+            else part
+            for part in step.parts
+        )
+        return attrs.evolve(step, parts=tuple(parts))
 
     async def run_new(self, calls: Sequence[Call], *, prodded: bool) -> bool:
         """Store the step, then run its calls. Returns whether any of them was fit to run."""
@@ -119,16 +131,33 @@ class Calls:
     async def _verdict(self, call: Call) -> Verdict:
         return await self._bus.until(self._journal.row.id, lambda: self._journal.claim(call))
 
-    async def _outcome(self, call: Call, arguments: dict[str, Any]) -> tuple[str, bool]:
+    async def _outcome(
+        self, call: Call, arguments: dict[str, Any]
+    ) -> tuple[str, bool, tuple[Image, ...]]:
         tool, row, host = self._tools[call.name], self._journal.row, self._host
         context = ToolContext(row.name, row.turns, call.id, row.id, host)
-        run: Callable[[], Awaitable[str]] = functools.partial(invoke, tool, arguments, context)
+        shown: list[Image] = []
+
+        async def words() -> str:
+            text, images = await invoke(tool, arguments, context)
+            room = host.limits.image_bytes
+            for number, image in enumerate(images, 1):
+                if tool.background:
+                    text += f"\n[Image {number} is left out: a job's result holds only text.]"
+                elif len(image.url) > room:
+                    text += f"\n[Image {number} is left out: too large (Limits.image_bytes).]"
+                else:
+                    shown.append(image)
+                    room -= len(image.url)
+            return text
+
+        run: Callable[[], Awaitable[str]] = words
         timeout = tool.timeout or host.limits.tool_timeout
         if tool.background:
             work = Work(f"{call.name}({call.arguments})", run, tool.timeout)
             run, timeout = functools.partial(host.jobs.start, row.id, work, 0), float("inf")
         await self._lease_held()
-        return await outcome(host, f"tool {call.name}", run, timeout)
+        return *await outcome(host, f"tool {call.name}", run, timeout), tuple(shown)
 
-    def _result(self, call: Call, text: str, ok: bool) -> None:
-        self._journal.add(Result(call.id, call.name, text, ok))
+    def _result(self, call: Call, text: str, ok: bool, images: tuple[Image, ...] = ()) -> None:
+        self._journal.add(Result(call.id, call.name, text, ok, images))

@@ -110,6 +110,7 @@ class Loop:
 
         final = await self._is_final()
         step, cut_short = await self._ask(briefing, final)
+        step = self._calls.with_meant_names(step)
         if all(isinstance(part, Thought) and not (part.brain or part.heart) for part in step.parts):
             journal.notice("the model's reply was empty")
             journal.waste(step.usage)

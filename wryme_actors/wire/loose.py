@@ -76,5 +76,7 @@ def arguments(text: str) -> tuple[str, bool]:
         strict = json.dumps(clean, ensure_ascii=False, allow_nan=False)
     except (ValueError, RecursionError):
         return text, False
+    if isinstance(value, str) and value.lstrip().startswith("{") and (inner := arguments(value))[1]:
+        return inner  # They were encoded twice.
     # The model's own spelling is what a server's prompt cache holds.
     return text if clean == value else strict, isinstance(value, dict)

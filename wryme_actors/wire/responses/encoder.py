@@ -1,7 +1,7 @@
 """Requests in the Responses protocol: only what both OpenAI and Open Responses allow."""
 
 from wryme_actors.config.shop import Quirk
-from wryme_actors.history.entries import Call, Hosted, Part, Thought, Words
+from wryme_actors.history.entries import Call, Hosted, Image, Part, Thought, Words
 from wryme_actors.history.replay import Line, Returned, Said, Spoke
 from wryme_actors.wire import openai
 from wryme_actors.wire.body import Items, present
@@ -39,14 +39,10 @@ class ResponsesEncoder:
     def _input(self, line: Line) -> list[Json]:
         match line:
             case Said(text, images):
-                parts = [{"type": "input_text", "text": text}] if text.strip() else []
-                parts += [
-                    {"type": "input_image", "image_url": image.url, "detail": "auto"}
-                    for image in images
-                ]
-                return [{"type": "message", "role": "user", "content": parts if images else text}]
-            case Returned(call_id, text):
-                return [{"type": "function_call_output", "call_id": call_id, "output": text}]
+                return [{"type": "message", "role": "user", "content": _content(text, images)}]
+            case Returned(call_id, text, images):
+                output = _content(text, images)
+                return [{"type": "function_call_output", "call_id": call_id, "output": output}]
             case Spoke(spoken):
                 items = [item for part in spoken for item in _items(part)]
                 while items and items[-1]["type"] == "reasoning":
@@ -69,6 +65,12 @@ class ResponsesEncoder:
             reasoning=reasoning if thinks else None,
             include=["reasoning.encrypted_content"] if carried else None,
         )
+
+
+def _content(text: str, images: tuple[Image, ...]) -> str | list[Json]:
+    parts = [{"type": "input_text", "text": text}] if text.strip() else []
+    parts += [{"type": "input_image", "image_url": image.url, "detail": "auto"} for image in images]
+    return parts if images else text
 
 
 def _items(part: Part) -> list[Json]:
