@@ -9,6 +9,7 @@ is told to the model in a description, and values are still checked against the 
 import json
 from typing import Any
 
+from wryme_actors.tools.mending import FILLER
 from wryme_actors.tools.shapes import Json, places, required, shapes
 
 _MOST_INLINED = 2_000  # References to references could make a small schema a vast one.
@@ -34,9 +35,13 @@ def portable(schema: Json) -> Json:
 def plainest(schema: Json) -> Json:
     """The same with only `type`, `properties`, `required`, `items`, `enum` and `description`.
 
-    What these cannot describe is asked for as JSON in a string, which `mending` reads.
+    What these cannot describe is asked for as JSON in a string, which `mending` reads. Some
+    shops refuse an object with no properties, so it gets one that `mending` takes away.
     """
-    return _Rewriter(schema, plain=True).top()
+    made = _Rewriter(schema, plain=True).top()
+    if made.get("properties") == {} and not schema.get("additionalProperties"):
+        made["properties"] = {FILLER: {"type": "boolean", "description": "Leave this out."}}
+    return made
 
 
 class _Rewriter:

@@ -123,6 +123,7 @@ class Loop:
         answer, origin = answered
         outcome: Outcome = "incomplete" if answer.cut_short else "completed"
         step = Step(answer.parts, origin, outcome, answer.usage, answer.response_id)
+        step = self._calls.with_meant_names(step)
         if all(isinstance(part, Thought) and not (part.brain or part.heart) for part in step.parts):
             journal.notice("the model's reply was empty")
             journal.waste(step.usage)
