@@ -6,7 +6,7 @@ PARALLEL := --numprocesses $(WORKERS) --dist worksteal
 # Where `make test-real` keeps the model servers and their model, about 2 GB.
 export WRYME_REAL_DIR ?= $(HOME)/.cache/wryme-real
 
-.PHONY: demo test test-postgres test-real lint bench specs
+.PHONY: demo test test-postgres test-real test-lowest lint bench specs
 
 .venv/ready: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -35,6 +35,22 @@ test-postgres: specs
 test-real: specs
 	tests/real/serve.sh install $(WRYME_REAL_DIR)
 	$(BIN)/pytest -q -m real
+
+# The oldest release of each dependency that pyproject.toml allows, on the tests that lean on them.
+LOWEST := tests/cli/test_commands.py tests/cli/test_prompt.py tests/cli/test_book.py tests/config \
+	tests/daemon/test_http.py tests/portal tests/store tests/tools/test_definition.py \
+	tests/tools/test_mcp_config.py tests/actors/test_turns.py tests/actors/test_deliveries.py
+
+.venv-lowest/ready: pyproject.toml
+	$(PYTHON) -m venv --clear .venv-lowest
+	$(PYTHON) tests/lowest.py > .venv-lowest/bounds.txt
+	.venv-lowest/bin/pip install --quiet --disable-pip-version-check --no-compile \
+		--constraint .venv-lowest/bounds.txt --editable '.[import,mcp,postgres,serve]' \
+		hypothesis pytest pytest-timeout pytest-trio pytest-xdist trustme
+	touch $@
+
+test-lowest: .venv-lowest/ready
+	.venv-lowest/bin/pytest -q $(PARALLEL) $(LOWEST)
 
 lint: .venv/ready
 	$(BIN)/ruff check .

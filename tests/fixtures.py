@@ -13,7 +13,7 @@ from tests.postgres import server
 from wryme_actors import Limits, Station, open_supervisor
 from wryme_actors.testing import open_shop
 
-QUICK = {"backoff": 0, "wake_backoff": 0}
+QUICK = {"backoff": 0, "wake_backoff": 0, "drain": 0}
 KINDS = {
     "responses": {"protocol": "responses"},
     "warm": {"protocol": "responses", "window": "warm"},

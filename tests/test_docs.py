@@ -34,10 +34,11 @@ def blocks(text, language):
 )
 def test_each_program_in_the_docs_runs(program, tmp_path):
     (tmp_path / "program.py").write_text(program)
-    done = subprocess.run(
-        [sys.executable, "program.py"], cwd=tmp_path, capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stderr
+    for _ in range(2 if '.db"' in program else 1):  # The second run finds the first one's store.
+        done = subprocess.run(
+            [sys.executable, "program.py"], cwd=tmp_path, capture_output=True, text=True
+        )
+        assert done.returncode == 0, done.stderr
 
 
 @pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)

@@ -12,7 +12,7 @@ RELEASED = """
     WatcherLagged Window WindowBroken WindowGone WindowInfo WrymeError
     inspect_store load_config open_supervisor tool
 """
-ADDED = "Citation Omission Withheld"
+ADDED = "Citation File Omission State Withheld"
 
 
 def test_the_public_names_are_the_released_ones_and_these():

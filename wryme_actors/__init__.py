@@ -25,12 +25,14 @@ from wryme_actors.errors import (
 )
 from wryme_actors.handles.book import Book
 from wryme_actors.handles.feed import Feed
+from wryme_actors.handles.state import State
 from wryme_actors.handles.supervisor import Statistics, Supervisor
 from wryme_actors.handles.turn import Turn
 from wryme_actors.handles.window import Window
 from wryme_actors.history.entries import (
     Delivery,
     Entry,
+    File,
     Image,
     Message,
     Nudge,
@@ -77,6 +79,7 @@ __all__ = [
     "Event",
     "Events",
     "Feed",
+    "File",
     "Heart",
     "Image",
     "Limits",
@@ -91,6 +94,7 @@ __all__ = [
     "Result",
     "Retrying",
     "Shop",
+    "State",
     "Station",
     "Statistics",
     "Status",

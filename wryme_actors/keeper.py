@@ -14,7 +14,7 @@ from wryme_actors.config.limits import Limits
 from wryme_actors.errors import Stopped, WindowGone
 from wryme_actors.history.text import storable
 from wryme_actors.store import turns
-from wryme_actors.store.database import Lost
+from wryme_actors.store.database import Corrupt, Lost
 from wryme_actors.store.signals import Deleted, Due, Signal, TurnCancelled
 
 log = logging.getLogger("wryme_actors")
@@ -39,6 +39,7 @@ class Keeper:
         self._limits = limits
         self._redact = redact
         self._stopping = False
+        self._marking: set[trio.CancelScope] = set()
 
     def wake(self, due: Due) -> None:
         self.post(due.win, Wake(due.station))
@@ -60,16 +61,29 @@ class Keeper:
         if actor := self.awake.get(win):
             actor.post(message)
 
-    def stop_all(self) -> None:
-        for actor in self.awake.values():
+    async def stop_all(self) -> None:
+        """Stop the windows that are awake now, and wait until they are gone."""
+        actors = list(self.awake.values())
+        for actor in actors:
             actor.post(Stop())
+        for actor in actors:
+            await actor.gone.wait()
 
     async def aclose(self) -> None:
-        """Stop every window, wake no more, and wait until they are gone."""
+        """Stop every window, and wake no more."""
         self._stopping = True
-        self.stop_all()
-        for actor in list(self.awake.values()):
-            await actor.gone.wait()
+        for scope in self._marking:  # A stop does not wait for a store that takes no writes.
+            scope.cancel()
+        await self.stop_all()
+
+    async def stalled(self, win: int) -> None:
+        """Return once the window's turn has no stream and no tool left, and waits for the store."""
+        outage = self._writer.outage
+        while True:
+            task = actor.task if (actor := self.awake.get(win)) else None
+            if task and task in outage and not task.child_nurseries:
+                return
+            await outage.spread.wait()
 
     async def restarting(self, what: str, actor: Callable[[], Awaitable[None]]) -> None:
         """Run an actor until it returns. A crash past the budget is raised."""
@@ -84,7 +98,7 @@ class Keeper:
                 crashes.append(now := trio.current_time())
                 while now - crashes[0] > self._limits.restart_period:
                     crashes.popleft()
-                if len(crashes) > self._limits.restarts:
+                if len(crashes) > self._limits.restarts or _only(error, Corrupt):
                     raise
                 self.restarts += 1
             await trio.lowlevel.checkpoint()
@@ -108,12 +122,12 @@ class Keeper:
     async def _mark_broken(self, win: int, error: Exception) -> None:
         while isinstance(error, ExceptionGroup):
             error = error.exceptions[0]
-        why = storable(self._redact(repr(error)))
-        with contextlib.suppress(WindowGone, Stopped):
-            while not self._stopping:  # A stop does not wait for a store that takes no writes.
-                with trio.move_on_after(self._limits.grace):
-                    return await self._writer.commit_until_stored(win, turns.mark_broken, why)
-        return None
+        why = storable(self._redact(str(error) if isinstance(error, Corrupt) else repr(error)))
+        with contextlib.suppress(WindowGone, Stopped), trio.CancelScope() as scope:
+            self._marking.add(scope)
+            if not self._stopping:
+                await self._writer.commit_until_stored(win, turns.mark_broken, why)
+        self._marking.discard(scope)
 
 
 def _only(error: Exception, *kinds: type[Exception]) -> bool:

@@ -4,26 +4,39 @@ import enum
 
 import attrs
 
+COST_DIGITS = 9
+
 
 @attrs.frozen
 class Usage:
-    """Tokens, as the shop counted them. Cached ones are among input, reasoning among output."""
+    """Tokens, as the shop counted them, and what they cost.
+
+    Those that were read from the shop's cache or written to it are among the input, and reasoning
+    is among the output. `cost` is None if the price of any of the tokens is unknown.
+    """
 
     input_tokens: int = 0
     output_tokens: int = 0
     cached_tokens: int = 0
     reasoning_tokens: int = 0
+    cache_write_tokens: int = attrs.field(default=0, kw_only=True)
+    cost: float | None = attrs.field(default=None, kw_only=True)
 
     @property
     def total_tokens(self) -> int:
         return self.input_tokens + self.output_tokens
 
     def __add__(self, other: "Usage") -> "Usage":
+        costs = [one.cost for one in (self, other) if one.total_tokens or one.cost is not None]
+        known = [cost for cost in costs if cost is not None]
         return Usage(
             self.input_tokens + other.input_tokens,
             self.output_tokens + other.output_tokens,
             self.cached_tokens + other.cached_tokens,
             self.reasoning_tokens + other.reasoning_tokens,
+            cache_write_tokens=self.cache_write_tokens + other.cache_write_tokens,
+            # Each cost is a whole number of billionths, so rounding keeps any sum exact.
+            cost=round(sum(known), COST_DIGITS) if known and known == costs else None,
         )
 
 

@@ -15,6 +15,7 @@ from typing import Any
 import attrs
 import trio
 
+from wryme_actors.actors.eraser import Eraser
 from wryme_actors.actors.jobs import Jobs, Stop
 from wryme_actors.actors.queue import Queue
 from wryme_actors.actors.writer import Writer
@@ -31,6 +32,7 @@ from wryme_actors.handles.supervisor import Supervisor
 from wryme_actors.keeper import Keeper
 from wryme_actors.store import nodes, postgres
 from wryme_actors.store.database import Database, Tx
+from wryme_actors.store.patience import Outage
 from wryme_actors.store.reader import Reader
 from wryme_actors.store.signals import Due
 from wryme_actors.store.sqlite import SQLite
@@ -63,6 +65,8 @@ async def open_supervisor(
     just the windows of those names take turns, and the others' work waits.
     """
     roster = Roster(shops, stations)
+    if only is not None:
+        only = {only} if isinstance(only, str) else set(only)
     if not (roster.shops and roster.stations):
         raise ConfigError("a supervisor needs at least one shop and one station")
     async with AsyncExitStack() as stack:
@@ -94,6 +98,7 @@ class _OpenStore:
     database: Database
     writer: Writer
     reader: Reader
+    eraser: Eraser
     bus: Bus
     lease: Lease
 
@@ -106,8 +111,10 @@ async def _open_store(
     if (reading := await trio.to_thread.run_sync(database.for_reading)) is not database:
         stack.push_async_callback(_close, reading)
     lease, bus = Lease(), Bus(limits.watcher_events)
-    writer = Writer(lambda: Tx(database, limits, lease.node), bus, limits.mailbox)
-    reader = Reader(reading, limits, writer.stop_for)
+    outage = Outage(logged=not read_only)
+    writer = Writer(lambda: Tx(database, limits, lease.node), bus, limits.mailbox, outage)
+    # Damage stops a supervisor, since writing on could make it worse. Reading on cannot.
+    reader = Reader(reading, limits, (lambda _: None) if read_only else writer.stop_for, outage)
     stack.callback(
         bus.notify_all
     )  # Whoever waits then looks again, and finds that all has stopped.
@@ -115,7 +122,9 @@ async def _open_store(
     (await stack.enter_async_context(_nursery())).start_soon(writer.run, name="history writer")
     stack.callback(writer.close)
     stack.callback(database.hurry)
-    return _OpenStore(database, writer, reader, bus, lease)
+    eraser = Eraser(database, writer)
+    await (await stack.enter_async_context(_nursery())).start(eraser.run, name="eraser")
+    return _OpenStore(database, writer, reader, eraser, bus, lease)
 
 
 def _connect(store: str | os.PathLike[str], limits: Limits, read_only: bool) -> Database:
@@ -165,7 +174,10 @@ async def _start_windows(
     limits: Limits,
 ) -> Runtime:
     writer, reader, lease_held = store.writer, store.reader, store.lease.held
-    watchers, router = Watchers(limits.watcher_events, reader), Router(shops, limits)
+    watchers, router = (
+        Watchers(limits.watcher_events, reader),
+        Router(shops, limits, roster.secrets),
+    )
     stack.callback(watchers.stop)
     stack.push_async_callback(router.aclose)
 
@@ -190,7 +202,7 @@ async def _start_windows(
     keeper = Keeper(nursery, conversation, writer, limits, roster.redact)
     stack.push_async_callback(keeper.aclose)
     store.bus.subscribe(watchers.hear, jobs.hear, keeper.hear)
-    return Runtime(**shared, database=store.database, jobs=jobs, keeper=keeper)
+    return Runtime(**shared, database=store.database, eraser=store.eraser, jobs=jobs, keeper=keeper)
 
 
 async def _start_queue(
@@ -207,9 +219,9 @@ async def _start_queue(
         if only is None or due.name in only:
             keeper.wake(due)
 
-    def drop_work() -> None:
-        keeper.stop_all()
+    async def drop_work() -> None:
         runtime.jobs.post(Stop())
+        await keeper.stop_all()
 
     if runtime.database.shared:
         from wryme_actors.cluster.node import Node  # These need psycopg, which is an extra.

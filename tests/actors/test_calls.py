@@ -127,7 +127,7 @@ async def test_a_plain_function_that_hangs_is_left_behind(start, fake):
         (Call("act", "[1]"), "not a whole JSON object"),
         (Call("act", {"n": "many"}), "$.n"),
         (Call("act", {"m": 1}), "unknown field `m`"),
-        (Call("nope"), "The tools: act, inbox"),
+        (Call("nope"), "The tools: 'act', 'inbox'"),
     ],
 )
 async def test_broken_calls_are_never_run_and_get_three_rounds(

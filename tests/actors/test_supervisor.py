@@ -25,6 +25,7 @@ from wryme_actors import (
     tool,
 )
 from wryme_actors.actors import writer
+from wryme_actors.actors.window import Cancel, Stop, Wake, WindowActor
 from wryme_actors.history.transcript import Transcript
 from wryme_actors.store import items
 from wryme_actors.testing import Call, Fail, Stall, open_shop
@@ -358,3 +359,26 @@ async def test_a_mistake_in_the_tools_is_named_at_the_start(start, tools, cause)
     with pytest.raises(ConfigError, match=cause):
         async with start(*tools):
             pass
+
+
+async def test_one_name_given_as_only_is_not_taken_for_its_parts(fake, store):
+    settings = {"shops": [fake.shop()], "stations": [Station(name="main", model="scripted")]}
+    async with open_supervisor(store=store, only="alice", **settings) as supervisor:
+        ali = await supervisor.window("ali")
+        await ali.say("from ali")
+        for _ in range(2):
+            await (await supervisor.window("alice")).ask("from alice")
+        assert await ali.history() == []
+
+
+async def test_a_window_that_was_told_to_stop_begins_no_turn():
+    class Conversation:
+        async def take_turn(self, station, scope_of):
+            raise AssertionError("a turn began")
+
+    for _ in range(20):  # Trio runs the tasks that are ready in a random order.
+        actor = WindowActor()
+        for message in (Wake(None), Cancel(1), Stop(), Wake("later")):
+            actor.post(message)
+        await actor.run(Conversation(), lambda: 0)
+        assert actor.unread() == [Wake("later")]

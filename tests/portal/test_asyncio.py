@@ -34,6 +34,7 @@ from wryme_actors import (
 )
 from wryme_actors.actors.writer import Writer
 from wryme_actors.portal.proxy import _HANDLES
+from wryme_actors.store.sqlite import SQLite
 from wryme_actors.testing import Call, Fail, Say, Stall
 from wryme_actors.tools import mcp, reminders, shell
 
@@ -364,3 +365,32 @@ async def test_a_store_can_be_inspected(start, store):
     async with start() as supervisor, portal.inspect_store(store) as inside:
         await supervisor.window("w")
         assert [window.name for window in await inside.windows()] == ["w"]
+
+
+def test_a_block_that_is_cancelled_as_it_ends_still_waits_for_the_stop(start, monkeypatch):
+    def close_slowly(database):
+        closing.set()
+        go.wait()
+        close(database)
+
+    async def host():
+        async with start():
+            pass
+
+    async def main():
+        task = asyncio.create_task(host())
+        await asyncio.to_thread(closing.wait)
+        for _ in range(10):
+            task.cancel()
+            await asyncio.sleep(0)
+        waited = not task.done()
+        go.set()
+        await asyncio.wait([task])
+        assert waited
+        assert task.cancelled()
+        async with start():
+            pass
+
+    close, closing, go = SQLite.close, threading.Event(), threading.Event()
+    monkeypatch.setattr(SQLite, "close", close_slowly)
+    asyncio.run(main())

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import json
 
 import psycopg
 import pytest
@@ -10,10 +11,11 @@ import trio.testing
 
 from tests.fixtures import Gate, story, until
 from tests.postgres.server import eventually, query
-from wryme_actors import Message, Stopped, StoreError, TurnEnded, WatcherLagged, tool
+from wryme_actors import Message, Notice, Stopped, StoreError, TurnEnded, WatcherLagged, tool
 from wryme_actors.store import items, nodes
 from wryme_actors.store.postgres import outbox
 from wryme_actors.store.postgres.pulse import Pulse
+from wryme_actors.store.signals import Announced
 from wryme_actors.testing import Call, Stall
 
 pytestmark = pytest.mark.postgres
@@ -99,7 +101,7 @@ async def test_a_notification_needs_no_heartbeat(node, monkeypatch):
         assert (await (await near.window("w")).ask("hello")).text == "ok"
 
 
-async def test_a_restart_of_the_database_buries_nobody(node, fake, postgres, store):
+async def test_a_restart_of_the_database_buries_nobody(node, fake, postgres, store, caplog):
     gate = Gate()
     fake.script(Call("errand"))
     errand = tool(gate.wait, name="errand", background=True)
@@ -123,6 +125,7 @@ async def test_a_restart_of_the_database_buries_nobody(node, fake, postgres, sto
             ("Delivery", "errand({})\ndone"),
             ("Step", "ok"),
         ]
+    assert caplog.text.count("work waits for the store") == 2  # once for each node
 
 
 async def test_a_node_that_was_cut_off_neither_writes_nor_starts_a_tool(node, fake, proxy, store):
@@ -222,3 +225,71 @@ async def test_a_burial_that_was_delayed_spares_nodes_that_expired_meanwhile(nod
         [(dead,)], [(late,)] = query(store, sql), query(store, sql)
         assert await supervisor._writer.commit(nodes.bury_expired, [dead]) == [dead]
         assert query(store, "SELECT id FROM nodes WHERE expires = 0") == [(late,)]
+
+
+async def test_a_later_releases_fields_and_kinds_cost_a_node_no_turn(node, store, fake, caplog):
+    fake.script([Stall(go := trio.Event()), "the answer"])
+    async with node("a") as supervisor, supervisor.watch() as events:
+        window = await supervisor.window("w")
+        turn = await window.say("hello")
+        await fake.request(0)
+        [known] = json.loads(outbox.encode([Announced(window._win, Notice("w", 1, "heard"))]))
+        later = [
+            {"kind": "Later", "win": window._win},
+            known | {"event": known["event"] | {"kind": "Later"}},
+            known | {"later": 1, "event": known["event"] | {"later": 1}},
+        ]
+        for body in ("no JSON", "7", json.dumps(later)):
+            query(store, outbox.POST.replace("?", "%s"), 0, body)
+        await until(events, Notice, text="heard")
+        go.set()
+        assert (await turn.wait()).text == "the answer"
+    assert (len(fake.requests), caplog.messages) == (1, ["window 'w': heard"])
+
+
+async def test_a_node_joins_anew_only_when_its_windows_have_stopped(node, fake, store):
+    running, stopping = trio.Event(), Gate()
+
+    async def slow():
+        running.set()
+        try:
+            await trio.sleep_forever()
+        finally:
+            with trio.CancelScope(shield=True):
+                await stopping.wait()
+
+    fake.script(Call("slow"))
+    async with node("a", slow) as supervisor:
+        turn = await (await supervisor.window("w")).say("hello")
+        await running.wait()
+        await supervisor._writer.commit(nodes.leave)
+        await stopping.reached.wait()
+        for _ in range(3):
+            await supervisor._writer.commit(lambda tx: None)
+        joined = query(store, "SELECT id FROM nodes")
+        stopping.opened.set()
+        assert joined == []
+        assert (await turn.wait()).text == "ok"
+
+
+async def test_a_database_that_takes_no_writes_still_gives_the_feed_and_stops_a_turn(
+    node, fake, store, caplog
+):
+    async with node("a") as supervisor:
+        window = await supervisor.window("w")
+        replies = [await window.ask("one"), await window.ask("two")]
+        fake.script(Stall())
+        turn = await window.say("three")
+        await fake.request(2)
+        query(store, "REVOKE INSERT, UPDATE ON turns, windows, feeds FROM wryme")
+        feed = supervisor.feed("bot")
+        assert await feed.unacknowledged() == replies
+        assert [await anext(feed), await anext(feed)] == replies
+        await window.cancel()
+        assert supervisor.statistics().streams_open == 0
+        query(store, "GRANT INSERT, UPDATE ON turns, windows, feeds TO wryme")
+        assert await anext(feed) == await turn.wait()
+        assert (await turn.wait()).status == "cancelled"
+    begun, ended = caplog.messages
+    assert "waits for the store" in begun
+    assert "works again" in ended

@@ -14,6 +14,8 @@ import trio
 from tests.fixtures import query, starter
 from wryme_actors import Image, Message, Shop, Station, StoreError, inspect_store, open_supervisor
 from wryme_actors.store import blobs, postgres, schema
+from wryme_actors.store.copying import copy_store
+from wryme_actors.store.postgres.database import Postgres
 
 PICTURE = "data:image/png;base64,UElDVFVSRQ=="
 QUEUED = "data:image/png;base64,UVVFVUVE"
@@ -86,7 +88,7 @@ async def test_pictures_move_out_of_entries_and_the_queue_and_are_still_sent(old
 
 
 def die_in_the_middle(store):
-    keep, kept = blobs.keep, []
+    keep, kept = blobs.keep_unlocked, []
 
     def keep_or_die(*arguments):
         if kept:
@@ -98,7 +100,7 @@ def die_in_the_middle(store):
         async with open_supervisor(store=store, shops=shops, stations=stations):
             pass
 
-    blobs.keep = keep_or_die
+    blobs.keep_unlocked = keep_or_die
     trio.run(start)
 
 
@@ -127,3 +129,39 @@ async def test_an_old_store_is_inspected_as_it_is_until_someone_migrates_it(old_
         async with starter(fake, old_store)():
             with pytest.raises(StoreError, match="migrated"):
                 await outsider.windows()
+
+
+@pytest.mark.postgres
+@pytest.mark.parametrize("store", ["sqlite"], indirect=True)
+async def test_a_copy_leaves_its_source_as_it_was_whether_or_not_it_is_refused(
+    old_store, fake, request
+):
+    url, before = request.getfixturevalue("postgres").fresh(), old_store.read_bytes()
+    copy_store(old_store, url)
+    with pytest.raises(StoreError, match="not empty"):
+        copy_store(old_store, url)
+    assert (version(old_store), old_store.read_bytes()) == (1, before)
+    async with starter(fake, url)() as supervisor:
+        await check_pictures(supervisor)
+    async with starter(fake, old_store)():
+        with pytest.raises(StoreError, match="in use"):
+            copy_store(old_store, url)
+
+
+@pytest.mark.postgres
+@pytest.mark.parametrize("store", ["postgres"], indirect=True)
+async def test_many_pictures_are_migrated_and_deleted_with_few_locks(old_store, fake, monkeypatch):
+    def record(database, name, *, shared=False):
+        locks.append(name)
+        exclude(database, name, shared=shared)
+
+    body = message("many", *(f"data:image/png;base64,{number:04}" for number in range(500)))
+    query(old_store, f"UPDATE entries SET body = '{body}' WHERE body LIKE '%\"two\"%'")
+    locks, exclude = [], Postgres.exclude
+    monkeypatch.setattr(Postgres, "exclude", record)
+    shops, stations = [fake.shop()], [Station(name="main")]
+    async with open_supervisor(store=old_store, shops=shops, stations=stations, only=()) as opened:
+        assert (locks, query(old_store, "SELECT count(*) FROM blobs")) == ([], [(502,)])
+        await (await opened.find("ann")).delete()
+    assert locks == [f"blobs {bucket}" for bucket in range(64)]
+    assert query(old_store, "SELECT * FROM blobs") == []

@@ -2,15 +2,16 @@
 
 import contextlib
 import resource
+import shutil
 import sqlite3
 
 import pytest
 import trio
 
-from tests.fixtures import starter, story
-from wryme_actors import StoreError, inspect_store
+from tests.fixtures import Gate, starter, story, until
+from wryme_actors import StoreError, Text, inspect_store
 from wryme_actors.store import schema
-from wryme_actors.testing import Stall
+from wryme_actors.testing import Call, Stall
 
 
 @pytest.fixture
@@ -186,3 +187,78 @@ async def test_a_tilde_that_names_no_user_is_part_of_the_name(fake, tmp_path, mo
     monkeypatch.chdir(tmp_path)
     async with starter(fake, "~no such user.db")():
         assert (tmp_path / "~no such user.db").exists()
+
+
+async def test_with_the_disk_full_the_feed_is_read_and_a_turn_is_cancelled(start, fake, path):
+    gate, stopped = Gate(), []
+
+    async def slow():
+        try:
+            await gate.wait()
+        finally:
+            stopped.append(True)
+
+    fake.script("first", Call("slow"), ["half", Stall()])
+    async with start(slow) as supervisor:
+        calling, streaming = (
+            await supervisor.window("calling"),
+            await supervisor.window("streaming"),
+        )
+        first = await calling.ask("one")
+        turns = [await calling.say("two")]
+        await gate.reached.wait()
+        async with streaming.watch() as events:
+            turns.append(await streaming.say("three"))
+            await until(events, Text)
+        with no_room(path):
+            assert await supervisor.feed("bot").unacknowledged() == [first]
+            assert await anext(supervisor.feed("bot")) == first
+            await calling.cancel()
+            await streaming.cancel()
+            assert (stopped, supervisor.statistics().streams_open) == ([True], 0)
+        assert [(await turn.wait()).status for turn in turns] == ["cancelled"] * 2
+        assert (await turns[1].wait()).text == "half"
+    assert len(fake.requests) == 3
+
+
+async def test_an_outage_logs_its_start_and_its_end_however_many_it_hits(start, fake, path, caplog):
+    go = trio.Event()
+    fake.script(*[[Stall(go), "the answer"]] * 5)
+    async with start() as supervisor:
+        windows = [await supervisor.window(str(number)) for number in range(5)]
+        turns = [await window.say("hello") for window in windows]
+        await fake.request(4)
+        with no_room(path):
+            go.set()
+            for window in windows:
+                await supervisor._keeper.stalled(window._win)
+                with pytest.raises(StoreError):
+                    await window.say("refused")
+        for turn in turns:
+            await turn.wait()
+    begun, ended = caplog.messages
+    assert "disk full" in begun
+    assert "works again" in ended
+
+
+@pytest.mark.parametrize("lost", ["folder", "", "-wal", ".lock", "replaced"])
+async def test_nothing_is_acknowledged_once_the_stores_files_are_gone(start, path, lost):
+    async with start() as supervisor:
+        window = await supervisor.window("w")
+        if lost == "folder":
+            shutil.rmtree(path.parent)
+        elif lost == "replaced":
+            await supervisor.backup(path.with_name("older.db"))
+            path.with_name("older.db").replace(path)
+        else:
+            path.with_name(path.name + lost).unlink()
+        with pytest.raises(StoreError, match="removed or replaced"):
+            await window.deliver("news", wake=False)
+
+
+async def test_a_sqlite_that_is_too_old_is_named(start, path, monkeypatch):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 34, 1))
+    with pytest.raises(StoreError, match=r"needs SQLite 3\.35.* has 3\.34\.1"):
+        async with start():
+            pass
+    assert not path.exists()

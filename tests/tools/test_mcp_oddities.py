@@ -162,8 +162,9 @@ async def test_a_server_that_is_not_required_is_missed_until_it_is_up(server, st
     server.down = True
     async with mcp("s", url=server.url, required=False) as tools, start(tools) as supervisor:
         toolbox, window = Toolbox(tools), await supervisor.window("w", tools=["s_find"])
-        assert (await window.ask("hi")).text == "ok" and fake.requests[-1].tools == []
-        (warning,) = toolbox.missing(None)
+        reply = await window.ask("hi")
+        assert reply.text == "ok" and fake.requests[-1].tools == []
+        (warning,) = reply.warnings
         assert "'s'" in warning and "503" in warning
         assert toolbox.missing(["s_find"]) and not toolbox.missing(["other"])
         with pytest.raises(ConfigError, match="by name"):

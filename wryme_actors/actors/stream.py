@@ -18,6 +18,7 @@ from wryme_actors.history.entries import Hosted, Part
 from wryme_actors.replies import Usage
 from wryme_actors.transport.connections import ShopConnections
 from wryme_actors.transport.download import Download
+from wryme_actors.transport.receipt import Receipt
 from wryme_actors.transport.response import ResponseBody
 from wryme_actors.wire.decoder import Answer, Live
 from wryme_actors.wire.faults import Fault
@@ -39,6 +40,7 @@ class Deltas:
 @attrs.frozen
 class Finished:
     answer: Answer
+    receipt: Receipt
 
 
 @attrs.frozen
@@ -48,6 +50,7 @@ class Failed:
     fault: Fault | None
     parts: tuple[Part, ...]
     usage: Usage
+    receipt: Receipt
 
 
 StreamMessage = Deltas | Finished | Failed
@@ -82,6 +85,7 @@ class _ProtocolStream:
         self._decoder = request.decoder()
         self._body = ResponseBody(self._decoder, limits)
         self._download = Download()
+        self._receipt = Receipt()
         self._last_event = trio.current_time()
         self._linger_until = math.inf
 
@@ -89,7 +93,9 @@ class _ProtocolStream:
         outcome: Answer | Fault | None = None
         request = self._request
         path = PROTOCOLS[request.protocol].path
-        response = shop.client.send(path, request.body, probe=request.until != "end")
+        response = shop.client.send(
+            path, request.body, probe=request.until != "end", receipt=self._receipt
+        )
         with self._turn:
             try:
                 async with trio.open_nursery() as nursery:
@@ -109,8 +115,8 @@ class _ProtocolStream:
         parts = tuple(map(self._without_keys, parts))
         if isinstance(outcome, Answer):
             why = outcome.cut_short and self._secrets.redact(outcome.cut_short)
-            return Finished(attrs.evolve(outcome, parts=parts, cut_short=why))
-        return Failed(outcome, parts, self._decoder.usage)
+            return Finished(attrs.evolve(outcome, parts=parts, cut_short=why), self._receipt)
+        return Failed(outcome, parts, self._decoder.usage, self._receipt)
 
     def _without_keys(self, part: T) -> T | Hosted:
         """A hosted call's error or output may echo the credentials that the shop was given."""

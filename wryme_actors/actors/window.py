@@ -45,6 +45,7 @@ class Conversation(Protocol):
 class WindowActor:
     def __init__(self) -> None:
         self.gone = trio.Event()
+        self.task: trio.lowlevel.Task | None = None  # the one that takes a turn just now
         self._send, self._mailbox = trio.open_memory_channel[WindowMessage](_MAILBOX)
         self._wake: Wake | None = None
         self._stopping = False
@@ -56,10 +57,10 @@ class WindowActor:
     async def run(self, conversation: Conversation, idle_seconds: Callable[[], float]) -> None:
         """Returns when it is told to stop, or has been idle for long enough to sleep."""
         while not self._stopping:
-            if self._wake:
-                await self._take_turn(conversation, self._wake)
-            elif self._mailbox.statistics().current_buffer_used:
+            if self._mailbox.statistics().current_buffer_used:  # It may hold a `Stop`.
                 self._handle(self._mailbox.receive_nowait())
+            elif self._wake:
+                await self._take_turn(conversation, self._wake)
             else:
                 with trio.move_on_after(idle_seconds()) as idle:
                     self._handle(await self._mailbox.receive())
@@ -68,7 +69,11 @@ class WindowActor:
 
     async def _take_turn(self, conversation: Conversation, wake: Wake) -> None:
         async def turn() -> None:
-            await conversation.take_turn(wake.station, self._scope_of)
+            self.task = trio.lowlevel.current_task()
+            try:
+                await conversation.take_turn(wake.station, self._scope_of)
+            finally:
+                self.task = None
             if self._wake is wake:  # It is kept until now, so that a crash takes the turn again.
                 self._wake = None
             nursery.cancel_scope.cancel()
@@ -100,6 +105,11 @@ class WindowActor:
             scope.cancel()
 
     # The handle
+
+    @property
+    def turn(self) -> int:
+        """The number of the turn that `task` runs, or expects to."""
+        return self._turn[0]
 
     def post(self, message: WindowMessage) -> None:
         """This never waits. In a full mailbox, the latest of each kind stands for the others."""

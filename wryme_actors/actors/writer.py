@@ -14,9 +14,9 @@ import attrs
 import trio
 
 from wryme_actors.bus.signals import Bus
-from wryme_actors.errors import Stopped
+from wryme_actors.errors import Stopped, StoreError
 from wryme_actors.store.database import Damaged, Operation, Tx, commit
-from wryme_actors.store.patience import until_available
+from wryme_actors.store.patience import Outage, until_available
 from wryme_actors.store.row import Row
 from wryme_actors.store.thread import DatabaseThread
 
@@ -34,7 +34,10 @@ class Commit:
 
 
 class Writer:
-    def __init__(self, begin: Callable[[], Tx], bus: Bus, mailbox: int) -> None:
+    def __init__(
+        self, begin: Callable[[], Tx], bus: Bus, mailbox: int, outage: Outage | None = None
+    ) -> None:
+        self.outage = outage or Outage()
         self.commits = 0
         self._begin = begin
         self._bus = bus
@@ -53,7 +56,10 @@ class Writer:
                         await self._commit(batch)
                     self._under_way = []
         finally:
-            for message in [*self._under_way, *self._waiting()]:
+            left = [*self._under_way]
+            while self.backlog:  # Each message that is taken lets in one that waited for room.
+                left += self._waiting()
+            for message in left:
                 if not message.done.is_set():
                     message.operation.error = Stopped("the supervisor has stopped")
                     message.done.set()
@@ -67,9 +73,20 @@ class Writer:
         operations = [message.operation for message in batch]
         signals = await self._thread.run(lambda: commit(self._begin, operations))
         self.commits += 1
+        self._report(operations)
         await self._bus.publish(signals)
         for message in batch:
             message.done.set()
+
+    def _report(self, operations: list[Operation]) -> None:
+        """Any commit proves that the database is there. Only a write proves that it has room."""
+        for operation in operations:
+            if isinstance(operation.error, StoreError):
+                self.outage.hits("commits" if operation.unreachable else "writes", operation.error)
+        if not any(isinstance(operation.error, StoreError) for operation in operations):
+            self.outage.spares("commits")
+            if any(operation.wrote for operation in operations):
+                self.outage.spares("writes")
 
     # The handle
 
@@ -115,12 +132,16 @@ class Writer:
                 result = await self.commit_on(win, change, *args, **kwargs)
             return result  # noqa: RET504
 
-        return await until_available(attempt)
+        return await until_available(attempt, self.outage)
 
     async def commit_alone(self, change: Callable[[Tx], T]) -> T:
         """In a transaction of its own, for an operation that finds out which windows to lock."""
         result: T = await self._ask(Commit(Operation(change), alone=True))
         return result
+
+    async def between_commits(self, upkeep: Callable[[], T]) -> T:
+        """Use the connection outside any transaction. Writes wait, so this must be short."""
+        return await self._thread.run(upkeep)
 
     def commit_soon(self) -> None:
         """Make sure that a transaction is to come, since each brings the other nodes' signals."""

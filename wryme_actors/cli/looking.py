@@ -152,8 +152,8 @@ async def usage(given: Options, name: str | None, day: datetime.datetime | None)
         if name is not None:
             await existing(supervisor, name)
         found = await supervisor.usage(window=name, day=day.date() if day else None)
-    rows = [[one.day, one.window, *attrs.astuple(one.usage)] for one in found]
-    total = ["total", "", *attrs.astuple(sum((one.usage for one in found), Usage()))]
+    rows = [[one.day, one.window, *attrs.astuple(one.usage)[:4]] for one in found]
+    total = ["total", "", *attrs.astuple(sum((one.usage for one in found), Usage()))[:4]]
     table(["day", "window", "input", "output", "cached", "reasoning"], [*rows, total])
 
 

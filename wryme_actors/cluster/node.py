@@ -41,7 +41,7 @@ class Node:
         queue: Queue,
         placement: Placement,
         join: Callable[[], Awaitable[object]],
-        drop_work: Callable[[], None],
+        drop_work: Callable[[], Awaitable[None]],
         limits: Limits,
     ) -> None:
         self._writer = writer
@@ -73,11 +73,11 @@ class Node:
                     )
                     try:
                         await self._beat(seen)
+                        self._writer.outage.spares(self)
                         with trio.move_on_at(next_beat):
                             await self._listen_for_commits()
                     except StoreError as error:
-                        if self._steady_from < math.inf:
-                            log.error("the heartbeat waits for the store: %s", error)
+                        self._writer.outage.hits(self, error)
                         self._steady_from = math.inf
                         self._writer.commit_soon()  # which reconnects it
                         await trio.sleep_until(next_beat)
@@ -117,11 +117,13 @@ class Node:
     async def _join_anew(self) -> None:
         """Also after missed signals, which may have cancelled any turn or job."""
         writer = self._writer
-        log.warning("node %d was out of touch, and has lost its turns and jobs", self._lease.node)
+        old = self._lease.node
         self._lease.renew(now(), 0)
         await writer.commit(nodes.leave)
-        self._drop_work()
+        # A window that is stopping must not claim a turn under the new id, and then leave it.
+        await self._drop_work()
         await self._join()
+        log.warning("node %d was out of touch, and has lost its turns and jobs", old)
         self._missed = False
 
     async def _bury_the_dead(self, sights: trio.MemoryReceiveChannel[list[Peer]]) -> None:

@@ -31,6 +31,7 @@ class Limits:
     request_bytes: int = 48 * _MIB
     response_bytes: int = 64 * _MIB
     streams: int = 4_096
+    read_delay: float = 0.5
 
     # Recovering from a refusal
     probes: int = 200
@@ -50,6 +51,7 @@ class Limits:
     jobs: int = 32
     job_timeout: float = 86_400.0
     grace: float = 1.0
+    drain: float = 10.0
 
     # Waking and recovering
     chain: int = 16

@@ -36,7 +36,6 @@ class Roster:
         return next(iter(self.stations), "")
 
     def station(self, name: str | None) -> Station:
-        """Return the station of that name, or the first station if no name is given."""
         """A window's station. The error goes into its reply, so it names no other station."""
         name = name or self.default
         if name not in self.stations:
@@ -53,7 +52,7 @@ class Roster:
 
     def _secrets(self) -> Iterator[str]:
         for shop in self.shops.values():
-            yield shop.key
+            yield shop.key if isinstance(shop.key, str) else ""
             yield from secrets_in([shop.headers, {"url": shop.url}])
         for station in self.stations.values():
             yield from secrets_in([*station.hosted, station.extra])

@@ -6,7 +6,7 @@
 
 import enum
 import re
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from urllib.parse import urlsplit
 
 import attrs
@@ -63,9 +63,13 @@ def _header_value(value: object) -> str:
     return found
 
 
-def _key(value: object) -> str:
+def read_key(value: object) -> str:
     key = _header_value(value or "")
     return "" if key.lower() == "public" else key
+
+
+def _key(value: object) -> object:
+    return value if callable(value) else read_key(value)
 
 
 def read_headers(value: object) -> dict[str, str]:
@@ -94,7 +98,10 @@ class Shop:
     url: str = attrs.field(
         converter=checked(_url, secret=True), repr=lambda url: repr(url.partition("?")[0])
     )
-    key: str = attrs.field(default="", converter=checked(_key, secret=True), repr=False)
+    # A plain or an async function is asked for the key before each request.
+    key: str | Callable[[], str | Awaitable[str]] = attrs.field(
+        default="", converter=checked(_key, secret=True), repr=False
+    )
     protocol: str = attrs.field(default="responses", converter=checked(_protocol))
     window: str = attrs.field(default="full", converter=checked(_window))
     models: tuple[str, ...] = attrs.field(

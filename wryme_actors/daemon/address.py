@@ -19,6 +19,7 @@ import attrs
 import platformdirs
 
 from wryme_actors import WrymeError
+from wryme_actors.store.forks import kept_from_children
 from wryme_actors.store.sqlite import located
 
 _TOKEN = re.compile(r"[A-Za-z0-9._~+/=-]{16,}")
@@ -69,6 +70,7 @@ class Files:
                 # sees an old address under a new lock.
                 with _private_temporary(self.address, url) as (file, draft):
                     held = stack.enter_context(os.fdopen(os.dup(file.fileno())))
+                    stack.enter_context(kept_from_children(held.fileno()))
                     fcntl.flock(held, fcntl.LOCK_EX)
                     draft.replace(self.address)
                 stack.callback(_remove_if_ours, self.address, held)

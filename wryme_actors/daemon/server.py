@@ -22,6 +22,7 @@ from hypercorn.typing import ConnectionState
 
 from wryme_actors import Limits, WrymeError
 from wryme_actors.daemon.connections import Connections
+from wryme_actors.store.forks import kept_from_children
 
 log = logging.getLogger("wryme_actors")
 
@@ -41,6 +42,7 @@ async def listening(host: str, port: int) -> AsyncIterator[tuple[str, list[trio.
     with contextlib.ExitStack() as stack:
         for listener in listeners:
             stack.enter_context(listener.socket)
+            stack.enter_context(kept_from_children(listener.socket.fileno()))
         host, port, *_ = listeners[0].socket.getsockname()
         if ipaddress.ip_address(host).is_unspecified:
             host = "::1" if ":" in host else "127.0.0.1"

@@ -2,6 +2,7 @@
 
 import attrs
 
+from wryme_actors.actors.eraser import Eraser
 from wryme_actors.actors.writer import Writer
 from wryme_actors.book.pages import Page
 from wryme_actors.handles import checks
@@ -16,6 +17,7 @@ class Book:
     _win: int = attrs.field(repr=False)
     _writer: Writer = attrs.field(repr=False)
     _reader: Reader = attrs.field(repr=False)
+    _eraser: Eraser = attrs.field(repr=False)
     _thread_chars: int = attrs.field(repr=False)
 
     async def pages(self) -> list[Page]:
@@ -45,7 +47,8 @@ class Book:
 
     async def delete(self, topic: str) -> bool:
         """Returns whether there was such a page. Histories keep what was said."""
-        return await self._writer.commit_on(self._win, pages.delete, topic)
+        async with self._eraser.erasing():
+            return await self._writer.commit_on(self._win, pages.delete, topic)
 
     async def _take_in(self, old: importing.OldBook) -> tuple[int, int]:
         """Add what is new in a book that was kept elsewhere. Returns how many rows and pages."""

@@ -49,15 +49,20 @@ def limit(value: object) -> int:
     return count("limit", 2**62 if value is None else value)
 
 
-def schema(value: object, most: int) -> dict[str, Any] | None:
-    """A JSON Schema of at most `most` bytes, made storable."""
+def plain_json(what: str, value: object, most: int) -> Any:
+    """A copy of a JSON value of at most `most` bytes."""
+    try:
+        spelled = json.dumps(value, allow_nan=False, ensure_ascii=False)
+        copy = json.loads(spelled)
+    except (TypeError, ValueError, RecursionError) as error:
+        raise Refused(f"{what} must be plain JSON: {error}") from None
+    text(what, spelled, most)
+    return copy
+
+
+def json_object(what: str, value: object, most: int) -> dict[str, Any] | None:
+    """A JSON object of at most `most` bytes, made storable."""
     if value is None:
         return None
-    table = instance("the schema", value, dict)
-    try:
-        spelled = json.dumps(table, allow_nan=False)
-        found: dict[str, Any] = storable_json(json.loads(spelled))
-    except (TypeError, ValueError, RecursionError) as error:
-        raise Refused(f"the schema must be plain JSON: {error}") from None
-    text("the schema", spelled, most)
+    found: dict[str, Any] = storable_json(plain_json(what, instance(what, value, dict), most))
     return found

@@ -6,14 +6,16 @@ from typing import Self
 import trio
 
 from wryme_actors.bus.signals import ANY_TURN
+from wryme_actors.errors import StoreError
 from wryme_actors.handles import checks
 from wryme_actors.handles.runtime import Runtime
 from wryme_actors.replies import Reply
 from wryme_actors.store import feed
 from wryme_actors.store.patience import until_available
-from wryme_actors.store.reader import in_pages
+from wryme_actors.store.reader import Reader, in_pages
 
 _PAGE = 32
+_LOOKS = 20
 
 
 class Feed:
@@ -42,7 +44,8 @@ class Feed:
     async def ack(self, reply: Reply | int) -> None:
         """Never yield this reply again, nor any before it. It may be given by its id."""
         id = reply.id if isinstance(reply, Reply) else checks.instance("the id", reply, int)
-        await until_available(lambda: self._runtime.writer.commit(feed.acknowledge, self.name, id))
+        writer = self._runtime.writer
+        await until_available(lambda: writer.commit(feed.acknowledge, self.name, id), writer.outage)
 
     async def _page(self, after: int, limit: int, wait: float) -> list[tuple[int, Reply]]:
         """Replies with their places, for the daemon's client, which keeps its own place."""
@@ -52,6 +55,19 @@ class Feed:
 
     async def _read(self, after: int | None, most: int) -> list[tuple[int, Reply]]:
         reader, writer = self._runtime.reader, self._runtime.writer
+        settled = 0
         if self._runtime.database.shared and await reader.read(feed.lacks_places):
-            await writer.commit(feed.give_places, most)
-        return await reader.read(feed.read, self.name, after or 0, most)
+            try:
+                await writer.commit(feed.give_places, most)
+            except StoreError:  # The database takes no writes, and the replies are still wanted.
+                if not (settled := await _last_settled(reader)):
+                    raise
+        return await reader.read(feed.read, self.name, after or 0, most, settled)
+
+
+async def _last_settled(reader: Reader) -> int:
+    """Other turns may be trying to end, but each try that the database refuses is short."""
+    for _ in range(_LOOKS):
+        if settled := await reader.read(feed.last_settled):
+            return settled
+    return 0

@@ -2,6 +2,7 @@
 
 import attrs
 
+from wryme_actors.actors.eraser import Eraser
 from wryme_actors.actors.jobs import Jobs
 from wryme_actors.actors.writer import Writer
 from wryme_actors.bus.signals import Bus
@@ -24,6 +25,7 @@ class Runtime:
     database: Database
     writer: Writer
     reader: Reader
+    eraser: Eraser
     bus: Bus
     watchers: Watchers
     router: Router

@@ -14,6 +14,7 @@ from wryme_actors.errors import Refused
 from wryme_actors.handles import checks
 from wryme_actors.handles.feed import Feed
 from wryme_actors.handles.runtime import Runtime
+from wryme_actors.handles.state import State
 from wryme_actors.handles.window import Window
 from wryme_actors.store import usage, windows
 from wryme_actors.store.reader import in_pages
@@ -90,6 +91,9 @@ class Supervisor:
 
     def feed(self, name: str) -> Feed:
         return Feed(self._name("a feed", name), self._runtime)
+
+    def state(self, name: str) -> State:
+        return State(self._name("a state", name), self._runtime)
 
     async def usage(
         self, *, window: str | None = None, day: datetime.date | None = None

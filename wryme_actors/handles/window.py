@@ -9,7 +9,7 @@ import trio
 
 from wryme_actors.bus.watchers import Events
 from wryme_actors.errors import Refused
-from wryme_actors.handles import asking, checks
+from wryme_actors.handles import asking, cancelling, checks
 from wryme_actors.handles.book import Book
 from wryme_actors.handles.runtime import Runtime
 from wryme_actors.handles.turn import Turn
@@ -32,7 +32,9 @@ T = TypeVar("T")
 class Window:
     def __init__(self, name: str, win: int, runtime: Runtime) -> None:
         self.name = name
-        self.book = Book(win, runtime.writer, runtime.reader, runtime.limits.thread_chars)
+        self.book = Book(
+            win, runtime.writer, runtime.reader, runtime.eraser, runtime.limits.thread_chars
+        )
         self._win = win
         self._runtime = runtime
         self._limits = runtime.limits
@@ -68,7 +70,8 @@ class Window:
         said = checks.words(
             "the message", text, self._limits.message_bytes, may_be_blank=bool(shown)
         )
-        message = Message(said, shown, checks.schema(schema, self._limits.message_bytes))
+        shape = checks.json_object("the schema", schema, self._limits.message_bytes)
+        message = Message(said, shown, shape)
         key, urls = checks.key(key), dict[str, str]()
         if shown:  # Hashing many megabytes would stall the event loop.
             message, urls = await trio.to_thread.run_sync(
@@ -143,9 +146,14 @@ class Window:
         return Turn(self.name, checks.count("a turn's number", number, 1), self._win, self._runtime)
 
     async def cancel(self) -> None:
-        """Cancel the running turn, if there is one, and return when it has ended."""
-        if turn := await self._commit_for_turn(items.cancel):
-            await turn.wait()
+        """Cancel the running turn, if there is one, and return when it has ended.
+
+        While the store takes no writes, this returns when the turn's stream and tools have stopped.
+        Its end is stored once there is room.
+        """
+        await cancelling.cancel(
+            self._runtime, self._win, lambda: self._commit_for_turn(items.cancel), self.turn
+        )
 
     async def idle(self) -> None:
         """Return when no turn is running and nothing that would start one is due."""
@@ -210,11 +218,12 @@ class Window:
         return await self._writer.commit_on(self._win, withholding.restore, id)
 
     async def delete(self) -> None:
-        """Stop the window's turn and jobs, and remove all that is stored of it."""
-        await self._writer.commit_on(self._win, windows.delete)
-        if actor := self._runtime.keeper.awake.get(self._win):
-            await actor.gone.wait()
-        await self._runtime.jobs.ended(self._win)
+        """Stop the window's turn and jobs, and erase all that is stored of it but its usage."""
+        async with self._runtime.eraser.erasing():
+            await self._writer.commit_on(self._win, windows.delete)
+            if actor := self._runtime.keeper.awake.get(self._win):
+                await actor.gone.wait()
+            await self._runtime.jobs.ended(self._win)
 
     async def _decide(self, call_id: str, verdict: Verdict) -> None:
         checks.instance("the call's id", call_id, str)

@@ -41,8 +41,10 @@ def set_apart(entry: E) -> tuple[E, dict[str, str]]:
     return with_urls(entry, found), {reference: url for url, reference in found.items()}
 
 
-def without(entry: E, indexes: Collection[int]) -> E:
-    """The entry with a line of text in the place of each of these attachments."""
+def without(entry: E, indexes: Collection[int] | None = None) -> E:
+    """The entry with a line of text in the place of each of these attachments, or of all."""
+    if not (indexes := range(len(of(entry))) if indexes is None else indexes):
+        return entry
     lines = [entry.text, *("[an image that cannot be shown]" for _ in indexes)]
     kept = tuple(one for index, one in enumerate(of(entry)) if index not in indexes)
     return attrs.evolve(entry, text="\n".join(filter(None, lines)), images=kept)  # type: ignore[arg-type]

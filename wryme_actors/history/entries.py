@@ -57,6 +57,18 @@ class Image:
 
 
 @attrs.frozen
+class File:
+    """A document in a message or a tool's result: a PDF, or text such as CSV.
+
+    `url` is a `data:` URL. Make one with `from_path` or `from_bytes`.
+    """
+
+    url: str = attrs.field(repr=lambda url: repr(url[:60]))
+    media_type: str
+    name: str
+
+
+@attrs.frozen
 class Origin:
     """Who made a step. Opaque data goes back only there."""
 
@@ -124,6 +136,8 @@ class Message(_Stamped):
     text: str
     images: tuple[Image, ...] = ()
     schema: dict[str, Any] | None = attrs.field(default=None, hash=False)
+    files: tuple[File, ...] = ()
+    sender: str | None = None
 
 
 @attrs.frozen
@@ -169,6 +183,8 @@ class Result(_Stamped):
     text: str
     ok: bool = True
     images: tuple[Image, ...] = ()
+    files: tuple[File, ...] = ()
+    decided_by: str | None = None  # This is who approved, denied or resolved the call.
 
 
 @attrs.frozen

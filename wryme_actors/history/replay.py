@@ -17,6 +17,7 @@ from wryme_actors.history.entries import (
     Call,
     Delivery,
     Entry,
+    File,
     Hosted,
     Image,
     Message,
@@ -38,10 +39,11 @@ _NO_OUTPUT = "[No output.]"
 
 @attrs.frozen
 class Said:
-    """A line in the user's role."""
+    """A line in the user's role. Its files are PDFs, since any other is part of the text."""
 
     text: str
     images: tuple[Image, ...] = ()
+    files: tuple[File, ...] = ()
 
 
 @attrs.frozen
@@ -54,11 +56,13 @@ class Spoke:
 
 @attrs.frozen
 class Returned:
-    """A call's result. It has images only where the protocol lets a result hold them."""
+    """A call's result. It has attachments only where the protocol lets a result hold them."""
 
     call_id: str
     text: str
     images: tuple[Image, ...] = ()
+    files: tuple[File, ...] = ()
+    ok: bool = True
 
 
 Line = Said | Spoke | Returned
@@ -127,9 +131,9 @@ class Replay:
             if Quirk.NO_TOOLS in self._quirks:
                 yield Said(f"[The result of {call.name}({call.arguments}):]\n{text}", result.images)
             elif result.images and PROTOCOLS[self._origin.protocol].images_in_results:
-                yield Returned(_wire_id(call, own), text, result.images)
+                yield Returned(_wire_id(call, own), text, result.images, ok=result.ok)
             else:
-                yield Returned(_wire_id(call, own), text)
+                yield Returned(_wire_id(call, own), text, ok=result.ok)
                 apart += [(wire_name(call.name), image) for image in result.images]
         if apart:  # Nothing may come between a step's results, so these follow the last of them.
             names, images = zip(*apart, strict=True)

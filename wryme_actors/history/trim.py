@@ -5,8 +5,6 @@ import math
 import attrs
 
 from wryme_actors.config.station import Station
-from wryme_actors.history import attachments
-from wryme_actors.history.attachments import E
 from wryme_actors.history.entries import Delivery, Entry, Message, Nudge, Result, Step
 from wryme_actors.history.text import clip
 
@@ -36,10 +34,6 @@ def tinkered(entries: list[Entry], station: Station, turn: int) -> list[Entry]:
             entry = attrs.evolve(entry, text=clip(entry.text, most))
         kept.append(entry)
     return kept[::-1]
-
-
-def without_images(entry: E) -> E:
-    return attachments.without(entry, range(len(attachments.of(entry))))
 
 
 def _portion(amount: int | str | None, whole: int) -> int:

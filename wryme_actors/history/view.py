@@ -96,7 +96,7 @@ def without(entry: Entry, parts: Collection[str]) -> Entry:
         entry = _without_text(entry)
     indexes = range(len(attachments.of(entry)))
     gone = [index for index in indexes if ATTACHMENTS in parts or attachment(index) in parts]
-    return attachments.without(entry, gone) if gone else entry
+    return attachments.without(entry, gone)
 
 
 def _without_text(entry: Entry) -> Entry:

@@ -65,7 +65,20 @@ async def _async(opener: Callable[..., Any], settings: dict[str, Any]) -> AsyncI
             # Under anyio, which Starlette uses, a cancelled task is cancelled again at every
             # await. Without the shield it would not wait for the supervisor to stop.
             with anyio.CancelScope(shield=True):
-                await asyncio.wrap_future(thread.stop())
+                await _despite_cancels(asyncio.wrap_future(thread.stop()))
+
+
+async def _despite_cancels(future: asyncio.Future[None]) -> None:
+    """Wait for the future, and only then pass on a cancel that came meanwhile."""
+    cancelled = None
+    while not future.done():
+        try:
+            await asyncio.wait([future])
+        except asyncio.CancelledError as error:
+            cancelled = error
+    future.result()
+    if cancelled:
+        raise cancelled
 
 
 def _through_portal(

@@ -16,10 +16,10 @@ from typing import Any, Self
 
 import trio
 
-from wryme_actors import Book, Events, Feed, Stopped, Turn, Window
+from wryme_actors import Book, Events, Feed, State, Stopped, Turn, Window
 from wryme_actors.portal.thread import TrioThread
 
-_HANDLES = (Window, Turn, Book, Feed, Events)  # all else that a method returns is plain data
+_HANDLES = (Window, Turn, Book, Feed, State, Events)  # All else is plain data.
 _BATCH = 256
 
 
@@ -97,6 +97,7 @@ class BlockingProxy:
 
         It goes on if its reader is cancelled, so a timeout loses no event and no reply.
         """
+        self._thread.check_present()
         self._fetch = self._fetch or self._thread.submit(functools.partial(_ready, self._target))
         return self._fetch
 

@@ -4,9 +4,12 @@ A call is a future, and cancelling the future cancels the call. Every future is 
 latest with `Stopped`, so nobody waits on a thread that has ended. Trio never blocks on a caller.
 """
 
+import atexit
 import contextlib
 import inspect
 import logging
+import os
+import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, InvalidStateError
@@ -19,6 +22,8 @@ from wryme_actors import Stopped
 
 log = logging.getLogger("wryme_actors")
 
+_EXIT_WAIT = 5.0  # seconds
+
 
 class TrioThread:
     def __init__(self, manager: AbstractAsyncContextManager[Any]) -> None:
@@ -27,21 +32,45 @@ class TrioThread:
         self._ended = Future[None]()
         self._ended.set_running_or_notify_cancel()  # a stop cannot be called off
         # This is a daemon thread so that the program can always exit. If it exits with the
-        # supervisor still open, the next start recovers as it would from a crash.
+        # supervisor still open, that gets a while to stop. Past that, the stop counts as a crash.
         self._thread = threading.Thread(target=self._run, args=[manager], name="wryme", daemon=True)
+        self._process = os.getpid()
+        atexit.register(self._stop_at_exit)
         self._thread.start()
+
+    def _stop_at_exit(self) -> None:
+        self.stop()
+        self._thread.join(_EXIT_WAIT)
+
+    def _absence(self) -> str | None:
+        """Why the thread can never answer, although it has not ended."""
+        if os.getpid() != self._process:
+            return (
+                f"this portal was opened in process {self._process}, and does not survive a fork:"
+                " open it after forking, or reach one supervisor through its daemon"
+            )
+        return "Python is exiting" if sys.is_finalizing() else None
+
+    def check_present(self) -> None:
+        if why := self._absence():
+            raise Stopped(why)
 
     def stop(self) -> Future[None]:
         """Ask the thread to exit the context manager, and return a future for the thread's end.
 
         If the manager raised an exception after it was entered, the future has that exception.
         """
+        if self._absence():
+            nothing = Future[None]()
+            nothing.set_result(None)
+            return nothing
         self.entered.cancel()
         self._wanted.cancel()
         return self._ended
 
     def submit(self, function: Callable[[], Any]) -> Future[Any]:
         """Call a plain or async function in Trio, once `entered` is done."""
+        self.check_present()
         if threading.current_thread() is self._thread:
             raise RuntimeError(
                 "this call would block the supervisor's own thread:"
@@ -70,6 +99,8 @@ class TrioThread:
                 self._ended.set_exception(error)
                 return
             _fail(self.entered, error)
+        finally:
+            atexit.unregister(self._stop_at_exit)
         self._ended.set_result(None)
 
     async def _hold(self, manager: AbstractAsyncContextManager[Any]) -> None:

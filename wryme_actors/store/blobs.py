@@ -3,19 +3,28 @@
 Each window counts its uses of a blob, and a blob goes in the transaction that ends its last use.
 """
 
-from collections.abc import Iterable, Mapping
+import zlib
+from collections.abc import Collection, Iterable, Mapping
 
 from wryme_actors.history import attachments
 from wryme_actors.history.entries import Entry
 from wryme_actors.store.database import Tx
 
+_BUCKETS = 64
+
 
 def keep(tx: Tx, win: int, entry: Entry, urls: Mapping[str, str]) -> None:
     """Count an entry's uses, and store those of its `urls` that are new."""
+    _lock(tx, map(str, attachments.references([entry])), shared=True)
+    keep_unlocked(tx, win, entry, urls)
+
+
+def keep_unlocked(tx: Tx, win: int, entry: Entry, urls: Mapping[str, str]) -> None:
+    """The same, for a caller that has the whole store to itself."""
     for reference in sorted(map(str, attachments.references([entry]))):
-        tx.database.exclude(reference)  # Another node may be freeing it just now.
         if not tx.value("SELECT 1 FROM blobs WHERE reference = ?", reference):
-            tx.run("INSERT INTO blobs VALUES (?, ?)", reference, urls[reference])
+            sql = "INSERT INTO blobs VALUES (?, ?) ON CONFLICT DO NOTHING"
+            tx.run(sql, reference, urls[reference])
         tx.run(
             "INSERT INTO blob_uses VALUES (?, ?, 1)"
             " ON CONFLICT (win, reference) DO UPDATE SET uses = blob_uses.uses + 1",
@@ -30,11 +39,20 @@ def load(tx: Tx, reference: str) -> str | None:
 
 def forget_window(tx: Tx, win: int) -> None:
     used = tx.run("DELETE FROM blob_uses WHERE win = ? RETURNING reference", win)
-    _free(tx, (reference for (reference,) in used))
+    _free(tx, [reference for (reference,) in used])
 
 
-def _free(tx: Tx, references: Iterable[str]) -> None:
-    for reference in sorted(references):
-        tx.database.exclude(reference)
+def _free(tx: Tx, references: Collection[str]) -> None:
+    _lock(tx, references, shared=False)
+    for reference in references:
         if not tx.value("SELECT 1 FROM blob_uses WHERE reference = ? LIMIT 1", reference):
             tx.run("DELETE FROM blobs WHERE reference = ?", reference)
+
+
+def _lock(tx: Tx, references: Iterable[str], *, shared: bool) -> None:
+    """No node may free a blob that another is starting to use.
+
+    Blobs share a few locks, since PostgreSQL's lock table has room for only some thousands.
+    """
+    for bucket in sorted({zlib.crc32(reference.encode()) % _BUCKETS for reference in references}):
+        tx.database.exclude(f"blobs {bucket}", shared=shared)

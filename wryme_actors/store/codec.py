@@ -7,9 +7,19 @@ import attrs
 import msgspec
 
 from wryme_actors.history.entries import Entry, Image, Part, Reference
+from wryme_actors.store.database import Corrupt
 
 if TYPE_CHECKING:
     import cattrs
+
+_MISSHAPEN = (
+    ValueError,
+    LookupError,
+    TypeError,
+    AttributeError,
+    RecursionError,
+    msgspec.DecodeError,
+)
 
 
 def new_converter() -> "cattrs.Converter":
@@ -35,7 +45,13 @@ def encode(entry: Entry) -> str:
 
 
 def decode(body: str) -> Entry:
-    return converter().structure(msgspec.json.decode(body), Entry)  # type: ignore[arg-type]
+    structure = converter().structure
+    try:
+        return structure(msgspec.json.decode(body), Entry)  # type: ignore[arg-type]
+    except _MISSHAPEN as error:
+        # The error's own text may quote what a user said.
+        why = "not JSON" if isinstance(error, msgspec.DecodeError) else "of no known kind or shape"
+        raise Corrupt(f"a stored entry is corrupt: it is {why}") from None
 
 
 def encode_fields(fields: dict[str, Any]) -> str:
@@ -43,7 +59,9 @@ def encode_fields(fields: dict[str, Any]) -> str:
 
 
 def decode_fields(body: str, kind: type[attrs.AttrsInstance]) -> dict[str, Any]:
-    """Some of the fields of a class, each as its own type."""
+    """Some of the fields of a class, each as its own type. A later release's fields are skipped."""
     types = attrs.fields_dict(kind)
     stored: dict[str, Any] = msgspec.json.decode(body)
-    return {name: msgspec.convert(value, types[name].type) for name, value in stored.items()}
+    return {
+        name: msgspec.convert(stored[name], types[name].type) for name in types if name in stored
+    }

@@ -4,18 +4,21 @@ import contextlib
 import math
 import os
 import sqlite3
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from wryme_actors.config.limits import Limits
 from wryme_actors.errors import StoreError
 from wryme_actors.store import feed, postgres
 from wryme_actors.store.database import Tx
-from wryme_actors.store.sqlite import SQLite, located
+from wryme_actors.store.sqlite import SQLite, located, locked
 
 if TYPE_CHECKING:
     from wryme_actors.store.postgres.database import Postgres
 
-_NOT_COPIED = {"wryme", "writers", "signals"}  # PostgreSQL's own
+_NOT_COPIED = {"wryme", "writers", "signals", "erasures"}  # Only one database uses each.
 
 
 def copy_store(source: str | os.PathLike[str], target: str) -> dict[str, int]:
@@ -26,14 +29,26 @@ def copy_store(source: str | os.PathLike[str], target: str) -> dict[str, int]:
         raise StoreError(f"there is no store at {path}")
     try:
         with (
-            contextlib.closing(SQLite(path)),  # which holds the lock
-            contextlib.closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as old,
+            locked(path),
+            _migrated_copy(path) as old,
             contextlib.closing(postgres.connect(target, lease=math.inf)) as new,
             new.transaction([]),
         ):
             return _copy(old, new)
-    except sqlite3.Error as error:
+    except (OSError, sqlite3.Error) as error:
         raise StoreError(f"cannot read {path}: {error}") from None
+
+
+@contextlib.contextmanager
+def _migrated_copy(path: Path) -> Iterator[sqlite3.Connection]:
+    """The source stays in its own format, so the release that wrote it can still open it."""
+    with tempfile.TemporaryDirectory(prefix="wryme-") as folder:
+        copy = Path(folder, path.name)
+        with contextlib.closing(SQLite(path, read_only=True)) as source:
+            source.backup(copy)
+        SQLite(copy).close()
+        with contextlib.closing(sqlite3.connect(copy)) as connection:
+            yield connection
 
 
 def _copy(old: sqlite3.Connection, new: "Postgres") -> dict[str, int]:

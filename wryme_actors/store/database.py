@@ -37,6 +37,10 @@ class Damaged(StoreError):
     """The database is corrupt. Writing on could make it worse, so the supervisor stops."""
 
 
+class Corrupt(StoreError):
+    """One stored row cannot be read. No waiting mends it, and the rest of the store is sound."""
+
+
 class Lost(WrymeError):
     """This node no longer runs the window."""
 
@@ -47,6 +51,7 @@ class Database(abc.ABC):
     in_use: threading.Lock
 
     shared = False  # whether other nodes may be using it
+    erases = False  # whether the traces of deleted rows are ours to remove
     for_update = ""  # what a SELECT needs, to lock its rows
     identity = ""  # the same at every start, and free of passwords
 
@@ -77,8 +82,8 @@ class Database(abc.ABC):
     def for_reading(self) -> "Database":
         """A second connection that only reads, or this one if there can be no second."""
 
-    def exclude(self, name: str) -> None:  # noqa: B027
-        """Keep other nodes from what has this name, until the transaction ends."""
+    def exclude(self, name: str, *, shared: bool = False) -> None:  # noqa: B027
+        """Lock a name until the transaction ends. `shared` holders do not exclude each other."""
 
     def hurry(self) -> None:  # noqa: B027
         """The supervisor is stopping, so wait no longer for a database that has gone."""
@@ -93,15 +98,17 @@ class Tx:
         self.limits = limits
         self.node = node
         self.now = 0.0
+        self.wrote = False
         self.signals: list[Signal] = []
         self._rows: dict[int, tuple[Row, tuple[object, ...]]] = {}
         self._stations: list[str] | None = None
 
     def run(self, sql: str, *values: object) -> list[Any]:
+        self.wrote |= not sql.startswith("SELECT")
         return self.database.execute(sql, values)
 
     def value(self, sql: str, *values: object) -> Any:
-        rows = self.database.execute(sql, values)
+        rows = self.run(sql, *values)
         return rows[0][0] if rows else None
 
     def announce(self, row: Row, event: Event) -> None:
@@ -167,6 +174,8 @@ class Operation:
     win: int | None = None
     result: Any = None
     error: Exception | None = None
+    wrote: bool = False  # Its transaction changed something, which proves that the store has room.
+    unreachable: bool = False
 
     def unwrap(self) -> Any:
         if self.error:
@@ -197,8 +206,16 @@ def commit(
             return commit(begin, batch, tries - 1)
         if len(batch) > 1 and not isinstance(error, Unreachable):
             return [signal for operation in batch for signal in commit(begin, [operation])]
-        public = Stopped if isinstance(error, InDoubt) else StoreError
         for operation in batch:
-            operation.error = public(*error.args) if isinstance(error, StoreError) else error
+            operation.error = _for_caller(error)
+            operation.unreachable = isinstance(error, Unreachable)
         return []
+    for operation in batch:
+        operation.wrote = tx.wrote
     return tx.signals
+
+
+def _for_caller(error: Exception) -> Exception:
+    if isinstance(error, Corrupt) or not isinstance(error, StoreError):
+        return error
+    return (Stopped if isinstance(error, InDoubt) else StoreError)(*error.args)

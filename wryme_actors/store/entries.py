@@ -5,8 +5,8 @@ from collections.abc import Iterable
 import attrs
 
 from wryme_actors.book.pages import row_text
-from wryme_actors.history.attachments import E
 from wryme_actors.history import attachments
+from wryme_actors.history.attachments import E
 from wryme_actors.history.entries import Entry, Result, Step, Summary
 from wryme_actors.history.events import Stored
 from wryme_actors.store import blobs, codec, usage

@@ -10,6 +10,7 @@ import json
 from typing import Any
 
 import attrs
+import msgspec
 
 from wryme_actors.replies import Reply, Status, Usage
 from wryme_actors.store import codec
@@ -26,6 +27,7 @@ _ADVANCE = (
     " WHERE feeds.place < excluded.place"
 )
 _LAST_PLACE = ""  # a row of `feeds` that no name's digest can be
+_UNPLACED = 2**52  # A cursor of this plus a turn's id stands just past that turn, wherever it goes.
 
 
 def add(
@@ -39,7 +41,7 @@ def add(
         text,
         error,
         codec.encode_fields(given),
-        *attrs.astuple(usage),
+        *attrs.astuple(usage)[:4],
     )
     id = tx.value(
         f"INSERT INTO turns (win, {_COLUMNS}) VALUES (?{', ?' * len(values)}) RETURNING id",
@@ -52,13 +54,27 @@ def reply(tx: Tx, row: Row, turn: int) -> Reply:
     return _reply(*tx.run(f"{_SELECT} WHERE win = ? AND turn = ?", row.id, turn)[0][1:])
 
 
-def read(tx: Tx, name: str, after: int, most: int) -> list[tuple[int, Reply]]:
-    """Replies with their places, from past both `after` and what the feed has acknowledged."""
+def read(tx: Tx, name: str, after: int, most: int, settled: int = 0) -> list[tuple[int, Reply]]:
+    """Replies with their places, from past both `after` and what the feed has acknowledged.
+
+    Turns that have no place yet follow, up to the id `settled`, in the order that they will get.
+    """
+    last_read = 0
+    if after > _UNPLACED:
+        match tx.run("SELECT place FROM turns WHERE id = ?", after - _UNPLACED):
+            case [(None,)]:
+                last_read = after - _UNPLACED
+            case found:  # If the turn was deleted, what is not acknowledged comes again.
+                after = found[0][0] if found else 0
     after = max(after, tx.value("SELECT place FROM feeds WHERE digest = ?", digest(name)) or 0)
     rows = tx.run(f"{_SELECT} WHERE place > ? ORDER BY place LIMIT ?", after, most)
     if not tx.database.shared:
         sql = f"{_SELECT} WHERE place IS NULL AND turns.id > ? ORDER BY turns.id LIMIT ?"
         rows += [(row[1], *row[1:]) for row in tx.run(sql, after, most - len(rows))]
+    elif settled:
+        sql = f"{_SELECT} WHERE place IS NULL AND turns.id > ? AND turns.id <= ? ORDER BY turns.id"
+        unplaced = tx.run(f"{sql} LIMIT ?", last_read, settled, most - len(rows))
+        rows += [(_UNPLACED + row[1], *row[1:]) for row in unplaced]
     return [(place, _reply(*rest)) for place, *rest in rows]
 
 
@@ -73,6 +89,15 @@ def acknowledge(tx: Tx, name: str, id: int) -> None:
 
 def lacks_places(tx: Tx) -> bool:
     return bool(tx.run("SELECT 1 FROM turns WHERE place IS NULL LIMIT 1"))
+
+
+def last_settled(tx: Tx) -> int:
+    """On PostgreSQL, an id below which no more turns can commit, or 0 while one is being stored."""
+    sql = (
+        "SELECT max(id) FROM turns WHERE NOT EXISTS (SELECT FROM pg_locks"
+        " WHERE relation = 'turns'::regclass AND mode = 'RowExclusiveLock')"
+    )
+    return tx.value(sql) or 0
 
 
 def keep_places(tx: Tx) -> None:
@@ -101,13 +126,19 @@ def give_places(tx: Tx, most: int) -> None:
 def _reply(
     id: int, name: str, turn: int, status: str, text: str, error: Any, details: str, *tokens: int
 ) -> Reply:
+    try:
+        fields = {"status": Status(status), **codec.decode_fields(details, Reply)}
+    except (ValueError, TypeError, msgspec.DecodeError):
+        # It must not block other windows' replies.
+        warning = f"this reply is corrupt, or from a later release; its status is {status!r}"
+        known = next((one for one in Status if one == status), Status.FAILED)
+        fields = {"status": known, "warnings": (warning,)}
     return Reply(
         id=id,
         window=json.loads(name),
         turn=turn,
-        status=Status(status),
         text=text,
         error=error,
         usage=Usage(*tokens),
-        **codec.decode_fields(details, Reply),
+        **fields,
     )

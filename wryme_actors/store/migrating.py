@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from wryme_actors.config.limits import Limits
 from wryme_actors.history import attachments
 from wryme_actors.store import blobs, codec, schema
-from wryme_actors.store.database import Database, Tx
+from wryme_actors.store.database import Corrupt, Database, Tx
 
 # In JSON, a quote that is part of some text has a backslash before it, so this finds only keys.
 _HAS_IMAGES = """body LIKE '%"images":[%'"""
@@ -16,6 +16,8 @@ def migrate(database: Database, version: int, spellings: Mapping[str, str]) -> N
         database.execute(statement)
     if version == 1:
         _set_images_apart(Tx(database, Limits(), node=0))
+        if database.erases:  # Format 1 left what it deleted in the index and in free pages.
+            database.execute("INSERT INTO erasures (search, free_pages) VALUES (1, 1)")
 
 
 def _set_images_apart(tx: Tx) -> None:
@@ -24,8 +26,11 @@ def _set_images_apart(tx: Tx) -> None:
         where = f"WHERE win = ? AND {key} = ?"
         for win, place in tx.run(f"SELECT win, {key} FROM {table} WHERE {_HAS_IMAGES}"):
             body = tx.value(f"SELECT body FROM {table} {where}", win, place)
-            entry, urls = attachments.set_apart(codec.decode(body))
-            blobs.keep(tx, win, entry, urls)
+            try:
+                entry, urls = attachments.set_apart(codec.decode(body))
+            except Corrupt:
+                continue  # It is left for its own window to find, and keeps no other one out.
+            blobs.keep_unlocked(tx, win, entry, urls)
             tx.run(f"UPDATE {table} SET body = ? {where}", codec.encode(entry), win, place)
             if table == "items":
                 size = attachments.size(entry)

@@ -19,10 +19,10 @@ import attrs
 from wryme_actors.book import terms
 from wryme_actors.book.pages import Page, contents, folded, lists, row_text
 from wryme_actors.errors import Refused
-from wryme_actors.history.entries import Message
+from wryme_actors.history.entries import Entry, Message
 from wryme_actors.history.text import clip
-from wryme_actors.store import codec, entries
-from wryme_actors.store.database import Tx
+from wryme_actors.store import codec, entries, erasing
+from wryme_actors.store.database import Corrupt, Tx
 from wryme_actors.store.row import Row, digest
 
 _SELECT = "SELECT topic, lists, inked FROM pages"
@@ -149,7 +149,7 @@ def thread(tx: Tx, row: Row, topic: str, most: int) -> str:
     lines: list[str] = []
     room = most
     for span in tx.run(sql, _id(tx, row, topic) or 0):
-        for entry in map(codec.decode, reversed(entries.bodies(tx, *span))):
+        for entry in map(_readable, reversed(entries.bodies(tx, *span))):
             if text := row_text(entry):
                 who = "user" if isinstance(entry, Message) else "assistant"
                 line = f"{who}: {clip(text, most // 2)}"
@@ -191,13 +191,13 @@ def delete(tx: Tx, row: Row, topic: str) -> bool:
 
 def forget_window(tx: Tx, row: Row, own_circle: str) -> None:
     dismiss_all(tx, row)
-    _drop_spans(tx, "win = ?", row.id)
+    erasing.request(tx, search=_drop_spans(tx, "win = ?", row.id))
     for (id,) in tx.run("SELECT id FROM pages WHERE circle = ?", own_circle):
         _delete(tx, id)
 
 
 def _delete(tx: Tx, page: int) -> None:
-    _drop_spans(tx, "page = ?", page)
+    erasing.request(tx, search=_drop_spans(tx, "page = ?", page))
     tx.run("DELETE FROM open_pages WHERE page = ?", page)
     tx.run("DELETE FROM pages WHERE id = ?", page)
 
@@ -212,9 +212,20 @@ def _add_span(
         tx.database.index(span, tokens[at : at + _TOKENS])
 
 
-def _drop_spans(tx: Tx, condition: str, value: int) -> None:
-    for (span,) in tx.run(f"DELETE FROM spans WHERE {condition} RETURNING id", value):
+def _drop_spans(tx: Tx, condition: str, value: int) -> bool:
+    """Returns whether there were any."""
+    dropped = tx.run(f"DELETE FROM spans WHERE {condition} RETURNING id", value)
+    for (span,) in dropped:
         tx.run("DELETE FROM search WHERE rowid = ?", span)
+    return bool(dropped)
+
+
+def _readable(body: str) -> Entry:
+    """The whole circle reads a thread, so one window's corrupt entry must not spoil it."""
+    try:
+        return codec.decode(body)
+    except Corrupt as error:
+        return Message(f"[{error}]")
 
 
 def _hold(tx: Tx, row: Row, topic: str) -> None:

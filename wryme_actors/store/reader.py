@@ -14,8 +14,9 @@ from wryme_actors.errors import Stopped, StoreError, WindowGone
 from wryme_actors.history import attachments
 from wryme_actors.history.entries import Entry
 from wryme_actors.store import blobs, codec, entries, items
-from wryme_actors.store.database import Damaged, Database, Operation, Tx, commit
+from wryme_actors.store.database import Corrupt, Damaged, Database, Operation, Tx, commit
 from wryme_actors.store.items import Pending
+from wryme_actors.store.patience import Outage
 from wryme_actors.store.row import Row
 from wryme_actors.store.thread import DatabaseThread
 
@@ -28,8 +29,13 @@ _DECODED_AT_ONCE = 16  # While the event loop decodes, the writer's thread canno
 
 class Reader:
     def __init__(
-        self, database: Database, limits: Limits, on_damage: Callable[[Damaged], None]
+        self,
+        database: Database,
+        limits: Limits,
+        on_damage: Callable[[Damaged], None],
+        outage: Outage,
     ) -> None:
+        self._outage = outage
         self._on_damage = on_damage
         self._database = database
         self._limits = limits
@@ -47,6 +53,10 @@ class Reader:
         except Damaged as error:
             self._on_damage(error)
             raise StoreError(*error.args) from None
+        if isinstance(operation.error, StoreError):
+            self._outage.hits(self, operation.error)
+        else:
+            self._outage.spares(self)
         found: T = operation.unwrap()
         return found
 
@@ -69,7 +79,8 @@ class Reader:
         for first in range(start, stop, _PAGE):
             page = await self.read_on(win, entries.page, first, min(first + _PAGE, stop))
             for at in range(0, len(page), _DECODED_AT_ONCE):
-                some = [codec.decode(body) for body in page[at : at + _DECODED_AT_ONCE]]
+                bodies = enumerate(page[at : at + _DECODED_AT_ONCE], first + at)
+                some = [_decoded(position, body) for position, body in bodies]
                 found += await self.with_attachments(some) if attached else some
                 await trio.lowlevel.checkpoint()
         return found
@@ -105,6 +116,13 @@ class Reader:
         if self._closed:
             raise Stopped("the supervisor has stopped")
         commit(lambda: Tx(self._database, self._limits, node=0), [operation])
+
+
+def _decoded(position: int, body: str) -> Entry:
+    try:
+        return codec.decode(body)
+    except Corrupt as error:
+        raise Corrupt(f"{error} (position {position} of the window's history)") from None
 
 
 async def in_pages(

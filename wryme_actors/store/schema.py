@@ -109,10 +109,19 @@ MIGRATIONS = {
         ALTER TABLE items ADD COLUMN attached {count};
         CREATE INDEX pages_order ON pages (circle, id);
         DROP INDEX windows_due;
-        CREATE INDEX windows_due ON windows (due, id) WHERE due IS NOT NULL
+        CREATE INDEX windows_due ON windows (due, id) WHERE due IS NOT NULL;
+
+        CREATE TABLE state (
+            name TEXT NOT NULL, digest TEXT NOT NULL, body TEXT NOT NULL, PRIMARY KEY (name, digest)
+        );
+
+        CREATE TABLE deleted_windows (win BIGINT PRIMARY KEY, digest TEXT NOT NULL UNIQUE);
+        CREATE TABLE erasures (id {serial}, search {count}, free_pages {count})
     """,
 }
 VERSION = len(MIGRATIONS)
+# Words are split and folded before they get to SQLite, so the plainest tokenizer is right.
+FTS5 = "CREATE VIRTUAL TABLE {name} USING fts5(words, tokenize=ascii, detail=none)"
 _ADD_COLUMN = r"ALTER TABLE (\w+) ADD COLUMN (\w+) ([A-Z ]+?)(?: NOT NULL DEFAULT (.+))?"
 
 

@@ -11,6 +11,7 @@ from wryme_actors.store.row import Row, digest
 
 DAY = 86_400
 TOKENS = ("input_tokens", "output_tokens", "cached_tokens", "reasoning_tokens")
+_DELETED = "(deleted)"
 _ADD = (
     "INSERT INTO usage VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (win, day) DO UPDATE SET "
     + ", ".join(f"{column} = usage.{column} + excluded.{column}" for column in TOKENS)
@@ -28,7 +29,7 @@ def count(tx: Tx, row: Row, usage: Usage) -> None:
     if not usage.total_tokens:
         return
     day = _today(tx)
-    tx.run(_ADD, row.id, day, *attrs.astuple(usage))
+    tx.run(_ADD, row.id, day, *attrs.astuple(usage)[:4])
     # The day's total outlives deleted windows. It is kept by node, so that nodes share no row.
     tx.run(
         "INSERT INTO spent VALUES (?, ?, ?)"
@@ -56,18 +57,40 @@ def daily(
     tx: Tx, window: str | None, day: datetime.date | None, after: tuple[int, str] | None, most: int
 ) -> list[tuple[tuple[int, str], DailyUsage]]:
     """A page of the days' usage, by window and then by day."""
-    wanted = {"digest": None if window is None else digest(window), "day": day and day.isoformat()}
-    given = {column: value for column, value in wanted.items() if value}
+    conditions, values = ["(win, day) > (?, ?)"], [*(after or (0, ""))]
+    if window is not None:
+        conditions.append(
+            "win = (SELECT id FROM windows WHERE digest = ?"
+            " UNION ALL SELECT win FROM deleted_windows WHERE digest = ?)"
+        )
+        values += [digest(window)] * 2
+    if day is not None:
+        conditions.append("day = ?")
+        values.append(day.isoformat())
     rows = tx.run(
-        f"SELECT win, name_json, day, {', '.join(TOKENS)} FROM usage JOIN windows ON id = win"
-        f"{''.join(f' AND {column} = ?' for column in given)}"
-        " WHERE (win, day) > (?, ?) ORDER BY win, day LIMIT ?",
-        *(*given.values(), *(after or (0, "")), most),
+        f"SELECT win, name_json, day, {', '.join(TOKENS)} FROM usage LEFT JOIN windows ON id = win"
+        f" WHERE {' AND '.join(conditions)} ORDER BY win, day LIMIT ?",
+        *(*values, most),
     )
-    return [
-        ((win, date), DailyUsage(json.loads(name), datetime.date.fromisoformat(date), Usage(*rest)))
-        for win, name, date, *rest in rows
-    ]
+    found = []
+    for win, stored, date, *tokens in rows:
+        name = json.loads(stored) if stored else _DELETED if window is None else window
+        used = DailyUsage(name, datetime.date.fromisoformat(date), Usage(*tokens))
+        found.append(((win, date), used))
+    return found
+
+
+def keep_nameless(tx: Tx, row: Row) -> None:
+    """The window is being deleted. What it has spent stays, under a digest of its name."""
+    if tx.run("SELECT 1 FROM usage WHERE win = ? LIMIT 1", row.id):
+        tx.run("INSERT INTO deleted_windows VALUES (?, ?)", row.id, digest(row.name))
+
+
+def inherit(tx: Tx, row: Row) -> None:
+    """A new window takes over what a deleted one of its name has spent."""
+    if old := tx.value("SELECT win FROM deleted_windows WHERE digest = ?", digest(row.name)):
+        tx.run("DELETE FROM deleted_windows WHERE win = ?", old)
+        tx.run("UPDATE usage SET win = ? WHERE win = ?", row.id, old)
 
 
 def _today(tx: Tx) -> str:

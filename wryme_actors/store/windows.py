@@ -8,12 +8,12 @@ import attrs
 from wryme_actors.errors import Refused
 from wryme_actors.history.entries import Delivery
 from wryme_actors.history.text import storable
-from wryme_actors.store import blobs, items, pages
+from wryme_actors.store import blobs, erasing, items, pages, usage
 from wryme_actors.store.database import Lost, Tx
 from wryme_actors.store.row import SELECT, Row, digest
 from wryme_actors.store.signals import Deleted
 
-_OWNED = ("entries", "items", "keys", "turns", "approvals", "jobs", "usage")
+_OWNED = ("entries", "items", "keys", "turns", "approvals", "jobs")
 
 
 @attrs.frozen(kw_only=True)
@@ -51,7 +51,9 @@ def ensure(
         " ON CONFLICT (digest) DO UPDATE SET digest = excluded.digest RETURNING id"
     )
     row = tx.window(tx.value(sql, digest(name), json.dumps(name), tx.node))
-    row.circle = row.circle or _alone(row)
+    if not row.circle:  # It is new.
+        row.circle = _alone(row)
+        usage.inherit(tx, row)
     if circle is not None and row.circle != digest(circle):
         row.circle, row.circle_json = digest(circle), json.dumps(circle)
         pages.dismiss_all(tx, row)
@@ -88,6 +90,8 @@ def listing(tx: Tx, skip: int, after: int | None, most: int) -> list[tuple[int, 
 def delete(tx: Tx, row: Row) -> None:
     pages.forget_window(tx, row, _alone(row))
     blobs.forget_window(tx, row.id)
+    usage.keep_nameless(tx, row)
+    erasing.request(tx)
     for table in _OWNED:
         tx.run(f"DELETE FROM {table} WHERE win = ?", row.id)
     tx.run("DELETE FROM windows WHERE id = ?", row.id)

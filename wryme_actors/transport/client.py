@@ -14,7 +14,10 @@ import httpx
 import trio
 
 from wryme_actors.config.limits import Limits
+from wryme_actors.config.secrets import Secrets
 from wryme_actors.config.shop import Shop
+from wryme_actors.transport.keys import Keys
+from wryme_actors.transport.receipt import Receipt
 from wryme_actors.wire import faults, loose
 from wryme_actors.wire.faults import Fault
 from wryme_actors.wire.protocol import ModelPage, protocol_named
@@ -48,8 +51,9 @@ class _Proxied(httpx.AsyncBaseTransport):
 
 
 class Client:
-    def __init__(self, shop: Shop, limits: Limits) -> None:
+    def __init__(self, shop: Shop, limits: Limits, secrets: Secrets | None = None) -> None:
         self._shop = shop
+        self._keys = Keys(shop, secrets or Secrets(), limits.connect_timeout)
         self._limits = limits
         self._protocol = protocol_named(shop.protocol)
         self._url = functools.lru_cache(4)(self._parse)
@@ -59,25 +63,34 @@ class Client:
 
     @contextlib.asynccontextmanager
     async def send(
-        self, path: str, body: bytes | None, *, probe: bool = False
+        self, path: str, body: bytes | None, *, probe: bool = False, receipt: Receipt | None = None
     ) -> AsyncIterator[AsyncIterator[bytes]]:
         """POST the body, or with none, GET. Yields the chunks of a successful response."""
         try:
-            method, url = "POST" if body else "GET", self._url(path)
-            headers = self._headers(bool(body)) | ({PROBE_HEADER: "1"} if probe else {})
-            request = httpx.Request(method, url, headers=headers, content=body)
-            request.url = url  # in place of httpx's plain copy
-            request.extensions = {"timeout": self._timeout}
-            log.debug("%s %s", method, url)
-            async with (
-                self._connection() as transport,
-                contextlib.aclosing(await transport.handle_async_request(request)) as response,
-            ):
-                if not response.is_success:
-                    raise await self._refusal(response)
-                yield _chunks(response)
+            for renewed in (False, True):  # A key function is asked once more after a 401.
+                request = self._request(path, body, await self._keys.current(), probe)
+                async with (
+                    self._connection() as transport,
+                    contextlib.aclosing(await transport.handle_async_request(request)) as response,
+                ):
+                    if receipt:
+                        receipt.note(response.status_code, response.headers)
+                    if response.is_success:
+                        yield _chunks(response)
+                        return
+                    if response.status_code != 401 or renewed or not self._keys.renewable:
+                        raise await self._refusal(response)
         except (httpx.HTTPError, httpx.InvalidURL, OSError) as error:
             raise _network(error) from None
+
+    def _request(self, path: str, body: bytes | None, key: str, probe: bool) -> httpx.Request:
+        method, url = "POST" if body else "GET", self._url(path)
+        headers = self._headers(key, bool(body)) | ({PROBE_HEADER: "1"} if probe else {})
+        request = httpx.Request(method, url, headers=headers, content=body)
+        request.url = url  # in place of httpx's plain copy
+        request.extensions = {"timeout": self._timeout}
+        log.debug("%s %s", method, url)
+        return request
 
     async def models(self) -> list[str]:
         with trio.move_on_after(self._limits.discovery_timeout):
@@ -141,14 +154,14 @@ class Client:
         query = "&".join(filter(None, [shops_query, own_query]))
         return _URL(f"{base}{path}?{query}" if query else base + path)
 
-    def _headers(self, streaming: bool) -> dict[str, str]:
+    def _headers(self, key: str, streaming: bool) -> dict[str, str]:
         headers = {
             "accept": "text/event-stream" if streaming else "application/json",
             "accept-encoding": "identity",
             "content-type": "application/json",
             "user-agent": "wryme-actors",
         }
-        headers |= self._protocol.headers(self._shop.key)
+        headers |= self._protocol.headers(key)
         return headers | {name.lower(): value for name, value in self._shop.headers.items()}
 
     async def _refusal(self, response: httpx.Response) -> Fault:

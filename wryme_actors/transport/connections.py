@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator
 import trio
 
 from wryme_actors.config.limits import Limits
+from wryme_actors.config.secrets import Secrets
 from wryme_actors.config.shop import Shop
 
 
@@ -19,12 +20,12 @@ def stream_budget(limits: Limits) -> int:
 
 
 class ShopConnections:
-    def __init__(self, shop: Shop, limits: Limits, share: int) -> None:
+    def __init__(self, shop: Shop, limits: Limits, share: int, secrets: Secrets) -> None:
         # httpx is slow to import, and a program that only reads a store needs none of it.
         from wryme_actors.transport.client import Client
 
         self.shop = shop
-        self.client = Client(shop, limits)
+        self.client = Client(shop, limits, secrets)
         self.line = trio.CapacityLimiter(min(shop.max_streams or share, share))
         self._closed_until = 0.0  # by Retry-After, on Trio's clock
 

@@ -8,6 +8,7 @@ import attrs
 import trio
 
 from wryme_actors.config.limits import Limits
+from wryme_actors.config.secrets import Secrets
 from wryme_actors.config.shop import Shop
 from wryme_actors.config.station import Station
 from wryme_actors.history.entries import Origin
@@ -42,11 +43,13 @@ class Route:
 
 
 class Router:
-    def __init__(self, shops: Iterable[Shop], limits: Limits) -> None:
-        given = list(shops)
+    def __init__(
+        self, shops: Iterable[Shop], limits: Limits, secrets: Secrets | None = None
+    ) -> None:
+        given, secrets = list(shops), secrets or Secrets()
         # Each has a share of its own, so that a hung shop cannot take the others' streams.
         share = max(1, stream_budget(limits) // max(1, len(given)))
-        self.shops = {shop.name: ShopConnections(shop, limits, share) for shop in given}
+        self.shops = {shop.name: ShopConnections(shop, limits, share, secrets) for shop in given}
         self._routes: dict[str, tuple[Route, float]] = {}  # each with the time when it lapses
         self._listed: dict[str, list[str]] = {}  # what each shop last listed
         self._silent: set[str] = set()  # the shops that gave no list when last asked

@@ -8,6 +8,7 @@ import attrs
 import trio
 
 from wryme_actors.bus.signals import Bus
+from wryme_actors.config.roster import some_names
 from wryme_actors.errors import ToolError
 from wryme_actors.history.entries import Call, Image, Result, Step
 from wryme_actors.history.text import clip
@@ -92,7 +93,8 @@ class Calls:
 
     def _arguments(self, call: Call) -> dict[str, Any]:
         if call.name not in self._tools:
-            raise ToolError(f"There is no tool {call.name!r}. The tools: {', '.join(self._tools)}.")
+            known = some_names(self._tools, call.name)
+            raise ToolError(f"There is no tool {call.name!r}. The tools: {known}.")
         if not call.whole:
             raise ToolError(
                 f"The arguments are not a whole JSON object: {clip(call.arguments, 256)}"

@@ -98,6 +98,8 @@ class Conversation:
         services, limits = self._services, self._services.limits
         station = services.roster.station(journal.row.station)
         tools = services.toolbox.select(journal.row.tools)
+        for warning in services.toolbox.missing(journal.row.tools):
+            journal.warn(warning)
         sender = Sender(journal, services.reader, place, limits, services.roster.secrets)
         requests = Requests(
             journal, sender, station, services.roster, services.router, services.quirks, limits

@@ -62,7 +62,7 @@ class Sender:
         except BaseException:
             if isinstance(message, Finished):  # A cancel came at the very end, so no call is run.
                 parts = tuple(part for part in message.answer.parts if not isinstance(part, Call))
-                self._keep(Failed(None, parts, message.answer.usage), route, aside)
+                self._keep(Failed(None, parts, message.answer.usage, message.receipt), route, aside)
             raise
         if isinstance(message, Finished):
             return message.answer

@@ -140,7 +140,8 @@ class Decoder(abc.ABC):
     def _count(self, stated: Usage, total: int) -> None:
         """Take the shop's counts, and add the tokens that only its total or its details have."""
         self._stated, self._stated_total = stated, total or self._stated_total
-        input, output, cached, reasoning = attrs.astuple(stated)
+        input, output = stated.input_tokens, stated.output_tokens
+        cached, reasoning = stated.cached_tokens, stated.reasoning_tokens
         missing = max(0, self._stated_total - stated.total_tokens)
         if missing and (not input or (missing == cached != reasoning)):
             input += missing
@@ -148,7 +149,9 @@ class Decoder(abc.ABC):
             output, reasoning = output + missing, max(reasoning, missing)
         elif reasoning > output and self._stated_total != stated.total_tokens:
             output += reasoning
-        self.usage = Usage(input, output, cached, reasoning)
+        self.usage = attrs.evolve(
+            stated, input_tokens=input, output_tokens=output, reasoning_tokens=reasoning
+        )
 
     def _thoughts_apart(self, parts: list[Part], *, final: bool) -> list[Part]:
         """Make a `Thought` of each message's opening `<think>` block.

@@ -48,6 +48,7 @@ _TABLES = """
     WHERE nspname = current_schema() AND relkind IN ('r', 'p')
     AND NOT EXISTS (SELECT FROM pg_depend WHERE objid = pg_class.oid AND deptype = 'e')
 """
+_SHARED_LOCK = "SELECT pg_advisory_xact_lock_shared(?)"
 _LOCK = "SELECT pg_advisory_xact_lock(?)"
 _MIGRATING = int.from_bytes(b"wryme")
 _START = (
@@ -85,7 +86,7 @@ class Postgres(Database):
         self._hurried = threading.Event()
         self._doubt: InDoubt | None = None
         try:
-            self.link.open()
+            self.link.open(first=not primary)
             self._inbox = outbox.Inbox(self.writer, self._migrate())
         except BaseException:
             self.link.close()
@@ -198,8 +199,8 @@ class Postgres(Database):
                 )
                 raise self._doubt
 
-    def exclude(self, name: str) -> None:
-        self.execute(_LOCK, [int(digest(name)[:15], 16)])
+    def exclude(self, name: str, *, shared: bool = False) -> None:
+        self.execute(_SHARED_LOCK if shared else _LOCK, [int(digest(name)[:15], 16)])
 
     def hurry(self) -> None:
         self.link.patience = self._lease

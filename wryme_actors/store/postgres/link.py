@@ -40,6 +40,7 @@ _DURABLE = (
     " WHERE current_setting('synchronous_commit') = 'off'"
 )
 _REFUSED = (psycopg.OperationalError, errors.ReadOnlySqlTransaction, errors.InsufficientPrivilege)
+_POOLED = "is behind a pooler that pools by transaction; connect directly, or pool by session"
 _WATCH = 0.5  # seconds between looks at a statement that is under way
 
 
@@ -58,18 +59,11 @@ class Link:
         self._asked = math.inf
         self.is_open = False
 
-    def open(self) -> bool:
+    def open(self, *, first: bool = False) -> bool:
         """Connect if need be, and return whether the connection is new."""
         if self.is_open:
             return False
-        try:
-            self.connection = psycopg.connect(
-                autocommit=True,
-                cursor_factory=psycopg.RawCursor,
-                **self._url | {"client_encoding": "utf8"},  # type: ignore[arg-type]
-            )
-        except psycopg.Error as error:
-            raise Unreachable(f"cannot reach {self.identity}: {_cause(error)}") from None
+        self.connection = self._connect()
         self._held.callback(self.connection.close)
         # One type for every int, so that each statement is prepared once.
         self.connection.adapters.register_dumper(int, Int8Dumper)
@@ -85,12 +79,40 @@ class Link:
         self._held.callback(closing.set)
         self.is_open = True
         try:
+            if first:  # Our settings must not reach a session that other programs share.
+                self._refuse_shared_sessions()
             self.execute(_SET, [list(self._settings), list(self._settings.values())])
             self.execute(_DURABLE)
         except BaseException:
             self.close()
             raise
         return True
+
+    def _connect(self) -> psycopg.Connection[Any]:
+        try:
+            return psycopg.connect(
+                autocommit=True,
+                cursor_factory=psycopg.RawCursor,
+                **self._url | {"client_encoding": "utf8"},  # type: ignore[arg-type]
+            )
+        except psycopg.Error as error:
+            raise Unreachable(f"cannot reach {self.identity}: {_cause(error)}") from None
+
+    def _refuse_shared_sessions(self) -> None:
+        """Behind a pooler, see whether two connections each keep a server process to themselves."""
+
+        def process(connection: psycopg.Connection[Any]) -> int:
+            return int(
+                connection.execute("SELECT pg_backend_pid()", prepare=False).fetchall()[0][0]
+            )
+
+        with self.talking():
+            if process(self.connection) == self.connection.info.backend_pid:
+                return
+            with self._connect() as other:
+                seen = {(process(self.connection), process(other)) for _ in range(5)}
+        if len(seen) > 1 or any(ours == theirs for ours, theirs in seen):
+            raise StoreError(f"{self.identity} {_POOLED}")
 
     def close(self) -> None:
         self.is_open = False
@@ -133,6 +155,10 @@ class Link:
                 raise Again(said) from None
             if isinstance(error, errors.DataCorrupted | errors.IndexCorrupted):
                 raise Damaged(f"{said}. It is damaged; restore a backup") from None
+            if isinstance(
+                error, errors.DuplicatePreparedStatement | errors.InvalidSqlStatementName
+            ):
+                raise StoreError(f"{self.identity} {_POOLED}") from None
             if isinstance(error, _REFUSED):
                 raise StoreError(f"cannot write to {said}") from None
             raise

@@ -17,7 +17,7 @@ import cattrs
 from wryme_actors.history import events
 from wryme_actors.history.events import Event
 from wryme_actors.store import codec
-from wryme_actors.store.signals import Missed, Signal
+from wryme_actors.store.signals import Changed, Missed, Signal
 
 log = logging.getLogger("wryme_actors")
 
@@ -80,11 +80,19 @@ def _decode(body: str) -> Iterator[Signal]:
 
     This runs after a commit, where an exception would have the batch written again.
     """
-    for fields in json.loads(body):
+    try:
+        sent = list(json.loads(body))
+    except (ValueError, TypeError, RecursionError):
+        log.debug("the signals of another node's commit are skipped, since they are no JSON list")
+        return
+    for fields in sent:
         try:
             yield _converter().structure(fields, _SIGNALS[fields["kind"]])
         except Exception as error:
             log.debug("a signal of another node is skipped (%s)", type(error).__name__)
+            match fields:
+                case {"win": int(win)}:  # It may have ended a turn that someone here waits for.
+                    yield Changed(win)
 
 
 def _tagged(value: object) -> dict[str, Any]:

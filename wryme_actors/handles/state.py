@@ -1,0 +1,36 @@
+"""A handle on values that the application keeps beside its conversations."""
+
+from typing import Any
+
+from wryme_actors.handles import checks
+from wryme_actors.handles.runtime import Runtime
+from wryme_actors.store import state
+from wryme_actors.store.reader import in_pages
+
+
+class State:
+    """JSON values by key. Each write is durable when it returns, and every node sees it."""
+
+    def __init__(self, name: str, runtime: Runtime) -> None:
+        self.name = name
+        self._writer = runtime.writer
+        self._reader = runtime.reader
+        self._most = runtime.limits.message_bytes
+
+    async def get(self, key: str) -> Any:
+        """Returns None if there is no such key."""
+        return await self._reader.read(state.get, self.name, self._key(key))
+
+    async def set(self, key: str, value: object) -> None:
+        plain = checks.plain_json("the value", value, self._most)
+        await self._writer.commit(state.put, self.name, self._key(key), plain)
+
+    async def delete(self, key: str) -> bool:
+        """Returns False if there was no such key."""
+        return await self._writer.commit(state.delete, self.name, self._key(key))
+
+    async def items(self) -> dict[str, Any]:
+        return dict(await in_pages(lambda *at: self._reader.read(state.page, self.name, *at)))
+
+    def _key(self, key: str) -> str:
+        return checks.text("a key", key, self._most)

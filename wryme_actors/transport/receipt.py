@@ -1,0 +1,22 @@
+"""What the head of a response says about it, for the turn's trace."""
+
+from collections.abc import Mapping
+
+import attrs
+
+_ID_HEADERS = ("x-request-id", "request-id", "apim-request-id", "x-amzn-requestid")
+_LONGEST_ID = 128
+
+
+@attrs.define
+class Receipt:
+    """Both stay None if no response came."""
+
+    status: int | None = None
+    request_id: str | None = None
+
+    def note(self, status: int, headers: Mapping[str, str]) -> None:
+        self.status = status
+        self.request_id = next(
+            (id[:_LONGEST_ID] for name in _ID_HEADERS if (id := headers.get(name))), None
+        )
