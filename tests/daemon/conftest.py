@@ -18,6 +18,10 @@ class Daemon:
     url: str
     token: str
 
+    async def bearer(self, name, **grant):
+        """The headers for a new token."""
+        return {"Authorization": f"Bearer {await self.remote.tokens.create(name, **grant)}"}
+
 
 @pytest.fixture
 def serving():

@@ -12,7 +12,7 @@ SETTINGS = """
 headers = {{ Authorization = "Bearer {token}" }}
 parameters = {{ "query.window" = "a", "query.wait" = 0.001 }}
 [[operations]]  # no schema can say which cron lines, stations, images and call ids are good
-include-operation-id = ["create", "say", "deliver", "approve", "deny"]
+include-operation-id = ["create", "say", "deliver", "approve", "deny", "create_token"]
 checks.positive_data_acceptance.enabled = false
 [[operations]]
 include-operation-id = "delete"

@@ -21,7 +21,7 @@ class Later:
     when: datetime.datetime | None = None
 
 
-@route("POST", "/later")
+@route("POST", "/later", needs=None)
 async def later(supervisor, *, value: Later) -> Later:
     return value
 

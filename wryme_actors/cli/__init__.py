@@ -6,7 +6,17 @@ from typing import NoReturn
 
 import click
 
-from wryme_actors.cli import book, doctor, looking, options, prompt, serve, starter, withheld
+from wryme_actors.cli import (
+    book,
+    doctor,
+    looking,
+    options,
+    prompt,
+    serve,
+    starter,
+    tokens,
+    withheld,
+)
 from wryme_actors.cli.options import Options
 from wryme_actors.cli.output import warn
 from wryme_actors.errors import WrymeError
@@ -47,6 +57,7 @@ def chat_(given: Options) -> None:
 for command in (
     *(looking.windows, looking.history, looking.queue, looking.usage, looking.backup),
     *(looking.store, book.book, starter.init, doctor.doctor, serve.serve, withheld.withheld),
+    tokens.token,
 ):
     wryme.add_command(command)
 

@@ -23,10 +23,15 @@ from wryme_actors.supervisor import Tools
 @click.option("--port", type=click.IntRange(0, 65535), default=8765, show_default=True)
 @click.option("--app", metavar="MODULE:NAME", help="Your tools, importable from this folder.")
 @click.option("--shell", is_flag=True, help="Add the shell. Each command waits for approval.")
+@click.option(
+    "--cors", metavar="ORIGIN", multiple=True, help="Let web pages from here call the daemon."
+)
 @options.models
 @options.places
 @in_trio
-async def serve(given: Options, host: str, port: int, app: str | None, shell: bool) -> None:
+async def serve(
+    given: Options, host: str, port: int, app: str | None, shell: bool, cors: tuple[str, ...]
+) -> None:
     """Run the store's windows behind an HTTP API, until SIGTERM or Ctrl-C."""
 
     def ready(url: str, token_path: Path) -> None:
@@ -36,7 +41,9 @@ async def serve(given: Options, host: str, port: int, app: str | None, shell: bo
         async with open_supervisor(
             store=given.store, shops=config.shops, stations=config.stations, tools=tools
         ) as supervisor:
-            await daemon.serve(supervisor, store=given.store, host=host, port=port, ready=ready)
+            await daemon.serve(
+                supervisor, store=given.store, host=host, port=port, origins=cors, ready=ready
+            )
 
     config = given.load()
     own = [] if app is None else _load(app)

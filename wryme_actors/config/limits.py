@@ -72,6 +72,8 @@ class Limits:
     # The daemon
     connections: int = 1_024
     upload_timeout: float = 60.0
+    access_tokens: int = 10_000
+    revocation_delay: float = 1.0
 
     # The book
     open_pages: int = 8

@@ -1,15 +1,19 @@
 """A supervisor behind HTTP. `serve` needs the extra of that name, and `client` needs none.
 
-A request passes through `server` (the socket), `connections` (the limits), `app` (the router and
-the token) and `endpoint` (its arguments), to a function in `routes`. The client and the OpenAPI
-document are built on the same functions' signatures, and `shapes` holds the JSON for all three.
+A request passes through `server` (the socket), `connections` (the limits), `app` (the router),
+`gate` (the token) and `endpoint` (its arguments), to a function in `routes`, which sees the
+supervisor through the caller's `access`. The client and the OpenAPI document are built on the same
+functions' signatures, and `shapes` holds the JSON for all three.
 """
 
 import os
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from wryme_actors import Supervisor
+import trio
+
+from wryme_actors import ConfigError, Supervisor
 from wryme_actors.config import extras
 from wryme_actors.daemon import address
 
@@ -22,18 +26,33 @@ async def serve(
     store: str | os.PathLike[str],
     host: str = "127.0.0.1",
     port: int = 8765,
+    origins: Iterable[str] = (),
     ready: Callable[[str, Path], object] = lambda url, token_path: None,
 ) -> None:
     """Serve until cancelled. Port 0 picks a free one.
 
-    `store` is the supervisor's, and says where the token and the address are kept.
+    `store` is the supervisor's, and says where the token and the address are kept. Web pages from
+    `origins`, such as "https://example.com", may call the daemon.
     """
     with extras.needed("serve"):
         from wryme_actors.daemon import app, server
+        from wryme_actors.daemon.gate import Gate
 
+    allowed = [*map(_origin, [origins] if isinstance(origins, str) else origins)]
     async with server.listening(host, port) as (url, listeners):
         files = address.Files.of(store)
-        application = app.application(supervisor, files.ensure_token())
+        gate = Gate(supervisor, files.ensure_token())
+        application = app.application(supervisor, gate, origins=allowed)
         with files.announce(url):
             ready(url, files.token)
-            await server.run(application, listeners, supervisor.limits)
+            async with trio.open_nursery() as nursery:
+                nursery.start_soon(gate.tokens.notice_revocations)
+                await server.run(application, listeners, supervisor.limits)
+
+
+def _origin(given: str) -> str:
+    """As a browser spells it, since the two are compared as text."""
+    origin = given.strip().lower().removesuffix("/")
+    if not re.fullmatch(r"\*|[a-z][a-z0-9+.-]*://[a-z0-9._:\[\]-]+", origin):
+        raise ConfigError(f"an origin is like https://example.com:8443, or *; not {given!r}")
+    return origin.removesuffix(":443" if origin.startswith("https:") else ":80")

@@ -1,15 +1,14 @@
-"""The ASGI application: Starlette's router, with the API mounted behind the token.
+"""The ASGI application: Starlette's router, with the API mounted behind the gate.
 
 Whatever is mounted may raise a `WrymeError` before it starts its answer. The client then gets the
 error's status and a `Problem`.
 """
 
-import secrets
 from collections.abc import Sequence
 
 import attrs
 import trio
-from starlette.datastructures import Headers
+from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import ClientDisconnect
 from starlette.responses import Response
 from starlette.routing import BaseRoute, Mount, Route, Router
@@ -17,51 +16,58 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
 from wryme_actors import Supervisor, WrymeError
-from wryme_actors.daemon import shapes
+from wryme_actors.daemon import probes, shapes
 from wryme_actors.daemon.connections import Connection
 from wryme_actors.daemon.endpoint import Endpoint
-from wryme_actors.daemon.problems import (
-    CLOSE,
-    HttpRefusal,
-    Problem,
-    UploadTooSlow,
-    status_and_headers,
-)
+from wryme_actors.daemon.gate import Gate
+from wryme_actors.daemon.problems import HttpRefusal, Problem, UploadTooSlow, status_and_headers
 from wryme_actors.daemon.routes import ROUTES
 
 
-def application(supervisor: Supervisor, token: str, beside: Sequence[BaseRoute] = ()) -> ASGIApp:
-    """Routes and mounts `beside` the API need no token, unless they are in a `RequireToken`."""
+def application(
+    supervisor: Supervisor,
+    gate: Gate,
+    beside: Sequence[BaseRoute] = (),
+    origins: Sequence[str] = (),
+) -> ASGIApp:
+    """Routes and mounts `beside` the API need no token, unless they are in `gate.guard`.
+
+    Web pages from `origins` may call it all with a token, but never with a cookie.
+    """
+    limits = supervisor.limits
     endpoints = [
-        Route(path, Endpoint(supervisor, [route for route in ROUTES if route.path == path]))
+        Route(path, Endpoint(limits, [route for route in ROUTES if route.path == path]))
         for path in dict.fromkeys(route.path for route in ROUTES)
     ]
-    api = RequireToken(Router(endpoints, redirect_slashes=False, default=_no_route), token)
+    api = gate.guard(Router(endpoints, redirect_slashes=False, default=_no_route))
+    routes = [*probes.routes(supervisor), *beside, Mount("", api)]
     # The default is for the few paths that no mount can match, such as "*".
-    router = Router([*beside, Mount("", api)], redirect_slashes=False, default=api)
-    return _Requests(router, supervisor.limits.upload_timeout)
+    app: ASGIApp = _Errors(Router(routes, redirect_slashes=False, default=api))
+    if origins:
+        app = CORSMiddleware(
+            app, origins, allow_methods=["*"], allow_headers=["*"], expose_headers=["*"]
+        )
+    return _Requests(app, limits.upload_timeout)
 
 
 @attrs.frozen
-class RequireToken:
-    """Middleware that lets a request through only if it has the daemon's token."""
+class _Errors:
+    """Middleware that turns errors into answers."""
 
     _app: ASGIApp
-    _token: str = attrs.field(repr=False)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        scheme, _, token = Headers(scope=scope).get("authorization", "").partition(" ")
-        right = secrets.compare_digest(token.strip().encode(), self._token.encode())
-        if not (right and scheme.lower() == "bearer"):
-            message = "send the daemon's token in the header 'Authorization: Bearer TOKEN'"
-            raise HttpRefusal(401, message, CLOSE | {"WWW-Authenticate": "Bearer"})
-        Connection.of(scope).authenticated = True
-        await self._app(scope, receive, send)
+        try:
+            await self._app(scope, receive, send)
+        except WrymeError as error:
+            await _error_response(error)(scope, receive, send)
+        except ClientDisconnect:
+            pass
 
 
 @attrs.frozen
 class _Requests:
-    """Middleware around every request. It times the upload, and turns errors into answers."""
+    """Middleware around every request. It times the upload."""
 
     _app: ASGIApp
     _upload_timeout: float
@@ -91,12 +97,7 @@ class _Requests:
 
         with Connection.of(scope).request(scope["http_version"]) as deadline:
             async with trio.open_nursery() as nursery:
-                try:
-                    await self._app(scope, receive_in_time, send_and_discard_upload)
-                except WrymeError as error:
-                    await _error_response(error)(scope, receive, send_and_discard_upload)
-                except ClientDisconnect:
-                    pass
+                await self._app(scope, receive_in_time, send_and_discard_upload)
                 nursery.cancel_scope.cancel()
 
 

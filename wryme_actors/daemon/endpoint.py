@@ -12,8 +12,9 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from wryme_actors import Refused, Supervisor, WrymeError
+from wryme_actors import Limits, Refused, WrymeError
 from wryme_actors.daemon import shapes, streams
+from wryme_actors.daemon.access import Access
 from wryme_actors.daemon.connections import Connection
 from wryme_actors.daemon.problems import HttpRefusal, Problem
 from wryme_actors.daemon.route import HEADERS, SHORT_WAIT, Metrics, Route, Stream
@@ -28,10 +29,8 @@ class Endpoint:
     Starlette would answer HEAD as GET, and would name only one route's method under `Allow`.
     """
 
-    def __init__(self, supervisor: Supervisor, routes: Iterable[Route[Any]]) -> None:
-        self._supervisor = supervisor
+    def __init__(self, limits: Limits, routes: Iterable[Route[Any]]) -> None:
         self._routes = {route.method: route for route in routes}
-        limits = supervisor.limits
         self._body_bytes = (
             _BYTES_PER_ESCAPE * limits.message_bytes + limits.image_bytes + _BYTES_OF_OTHER_FIELDS
         )
@@ -42,6 +41,7 @@ class Endpoint:
             allowed = ", ".join(self._routes)
             message = f"{scope['path']} takes {allowed}, not {request.method}"
             raise HttpRefusal(405, message, {"Allow": allowed})
+        route.admit(access := Access.of(scope))
         arguments = _arguments(route, request, await self._read_body(request))
         is_stream = route.returns is Stream
         with contextlib.ExitStack() as stack:
@@ -51,7 +51,7 @@ class Endpoint:
             async with trio.open_nursery() as nursery:
                 nursery.start_soon(_cancel_on_hangup, receive, nursery.cancel_scope)
                 try:
-                    outcome = await self._answer(route, arguments, send)
+                    outcome = await _answer(route, access, arguments, send)
                 except WrymeError as error:
                     outcome = error  # Raised here, it would come out in an exception group.
                 nursery.cancel_scope.cancel()
@@ -73,15 +73,18 @@ class Endpoint:
         limits = "Limits.message_bytes and Limits.image_bytes"
         raise HttpRefusal(413, f"the body has over {most} bytes, which follows from {limits}")
 
-    async def _answer(self, route: Route[Any], arguments: dict[str, Any], send: Send) -> Response:
-        result = await route.run(self._supervisor, arguments)
-        if isinstance(result, Stream):
-            await _send_stream(result, send)
-            return _EndOfStream()
-        if route.returns is None:
-            return Response(status_code=204)
-        content = result if route.returns is Metrics else shapes.encode(result) + b"\n"
-        return Response(content, media_type=route.media_type)
+
+async def _answer(
+    route: Route[Any], access: Access, arguments: dict[str, Any], send: Send
+) -> Response:
+    result = await route.run(access, arguments)
+    if isinstance(result, Stream):
+        await _send_stream(result, send)
+        return _EndOfStream()
+    if route.returns is None:
+        return Response(status_code=204)
+    content = result if route.returns is Metrics else shapes.encode(result) + b"\n"
+    return Response(content, media_type=route.media_type)
 
 
 class _EndOfStream(Response):
@@ -99,8 +102,7 @@ async def _send_stream(stream: Stream, send: Send) -> None:
         nonlocal begun
         if not begun:
             begun = True
-            headers = [(b"content-type", b"text/event-stream"), (b"cache-control", b"no-store")]
-            await send({"type": "http.response.start", "status": 200, "headers": headers})
+            await send({"type": "http.response.start", "status": 200, "headers": streams.HEADERS})
         await send({"type": "http.response.body", "body": data, "more_body": True})
 
     try:

@@ -16,6 +16,7 @@ Json = dict[str, Any]
 _PROBLEMS = {
     "400": "The request is malformed or past a limit. Nothing was stored.",
     "401": "The bearer token is missing or wrong.",
+    "403": "The token lacks a right, or does not reach that window, circle or tool.",
     "404": "There is no such window.",
     "408": "The request was sent too slowly. Nothing was stored.",
     "409": "The window is broken, and needs a retry.",
@@ -72,6 +73,7 @@ def _operation(route: Route[Any], schema: Callable[[Any], Json]) -> Json:
         "operationId": route.handler.__name__,
         "summary": summary,
         "description": description,
+        "security": [{"token": [route.needs] if route.needs else []}],
         "parameters": [
             _parameter(field, place, schema)
             for place in ("query", "header")

@@ -24,6 +24,16 @@ class HttpRefusal(errors.Refused):
         self.status, self.headers = status, headers or {}
 
 
+class Unauthorized(HttpRefusal):
+    def __init__(self, message: str) -> None:
+        super().__init__(401, message, CLOSE | {"WWW-Authenticate": "Bearer"})
+
+
+class Forbidden(HttpRefusal):
+    def __init__(self, message: str) -> None:
+        super().__init__(403, message)
+
+
 class TooManyConnections(HttpRefusal):
     def __init__(self, message: str) -> None:
         super().__init__(503, message, CLOSE | {"Retry-After": "1"})

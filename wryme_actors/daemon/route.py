@@ -1,8 +1,9 @@
 """What a route is. A function's signature says all that the server, client and document need.
 
-Its first parameter is the supervisor, or the window that the query names. Positional parameters
-come from the query, keyword-only ones from the JSON body, and those in `HEADERS` from a header.
-A parameter named `wait` makes the route a long poll.
+Its first parameter is what the caller gets to work on: its `Access`, the `Window` that the query
+names, the whole `Supervisor` (for a token with no prefix) or the `Tokens` (for the owner).
+Positional parameters come from the query, keyword-only ones from the JSON body, and those in
+`HEADERS` from a header. A parameter named `wait` makes the route a long poll.
 """
 
 import inspect
@@ -12,8 +13,11 @@ from typing import Any, Generic, NewType, TypeVar
 import attrs
 import msgspec
 
-from wryme_actors import Supervisor, Window, WindowGone
+from wryme_actors import Supervisor, Window
 from wryme_actors.daemon import shapes
+from wryme_actors.daemon.access import Access
+from wryme_actors.daemon.grants import Right
+from wryme_actors.daemon.tokens import Tokens
 
 T = TypeVar("T", covariant=True)
 Emit = Callable[[bytes], Awaitable[None]]
@@ -21,6 +25,12 @@ Metrics = NewType("Metrics", str)  # text for Prometheus, which is sent as it is
 
 HEADERS = {"idempotency_key": "Idempotency-Key", "last_event_id": "Last-Event-ID"}
 SHORT_WAIT = 1  # seconds; a request that waits no longer than this does not count as a long poll
+
+_SUBJECTS: dict[type, Callable[[Access], object]] = {
+    Access: lambda access: access,
+    Supervisor: lambda access: access.whole,
+    Tokens: lambda access: access.tokens,
+}
 
 
 @attrs.frozen
@@ -35,7 +45,8 @@ class Route(Generic[T]):
     method: str
     path: str
     handler: Callable[..., Awaitable[T]]
-    on_window: bool
+    needs: Right | None  # None lets in any token
+    subject: type  # of the handler's first parameter
     hints: dict[str, Any]  # each parameter's type, by its name
     parameters: dict[str, type[msgspec.Struct]]  # by place: "query", "header" and "body"
     returns: Any
@@ -45,18 +56,27 @@ class Route(Generic[T]):
         others = {Stream: "text/event-stream", Metrics: "text/plain; version=0.0.4"}
         return others.get(self.returns, "application/json")
 
-    async def run(self, supervisor: Supervisor, arguments: dict[str, Any]) -> T:
-        if not self.on_window:
-            return await self.handler(supervisor, **arguments)
+    async def run(self, access: Access, arguments: dict[str, Any]) -> T:
         others = dict(arguments)
-        return await self.handler(await existing_window(supervisor, others.pop("window")), **others)
+        if self.subject is Window:
+            return await self.handler(await access.existing(others.pop("window")), **others)
+        return await self.handler(_SUBJECTS[self.subject](access), **others)
+
+    def admit(self, access: Access) -> None:
+        """Refuse a caller that may not use this route, whatever its arguments."""
+        if self.needs:
+            access.require(self.needs)
+        if self.subject is not Window:
+            _SUBJECTS[self.subject](access)
 
 
-def route(method: str, path: str) -> Callable[[Callable[..., Awaitable[T]]], Route[T]]:
+def route(
+    method: str, path: str, *, needs: Right | None
+) -> Callable[[Callable[..., Awaitable[T]]], Route[T]]:
     def describe(handler: Callable[..., Awaitable[T]]) -> Route[T]:
         signature = inspect.signature(handler)
         subject, *given = signature.parameters.values()
-        if on_window := subject.annotation is Window:
+        if subject.annotation is Window:
             given.insert(0, subject.replace(name="window", annotation=str))
         fields: dict[str, list[Any]] = {"query": [], "header": [], "body": []}
         for one in given:
@@ -76,12 +96,6 @@ def route(method: str, path: str) -> Callable[[Callable[..., Awaitable[T]]], Rou
         }
         hints = {one.name: one.annotation for one in given}
         returns = signature.return_annotation
-        return Route(method, path, handler, on_window, hints, parameters, returns)
+        return Route(method, path, handler, needs, subject.annotation, hints, parameters, returns)
 
     return describe
-
-
-async def existing_window(supervisor: Supervisor, name: str) -> Window:
-    if window := await supervisor.find(name):
-        return window
-    raise WindowGone(f"there is no window named {name!r}")

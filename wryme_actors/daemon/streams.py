@@ -2,9 +2,16 @@
 
 import trio
 
-from wryme_actors import Event, Events, Refused, Stored, Supervisor, Window
+from wryme_actors import Event, Refused, Stored, Window, api
 from wryme_actors.daemon import shapes
+from wryme_actors.daemon.access import Access
 from wryme_actors.daemon.route import Emit
+
+HEADERS = (
+    (b"content-type", b"text/event-stream"),
+    (b"cache-control", b"no-store"),
+    (b"x-accel-buffering", b"no"),  # or nginx holds events back until its buffer is full
+)
 
 _PAGE = 100
 _HEARTBEAT = 15  # seconds; proxies drop a connection that is silent for long
@@ -21,8 +28,8 @@ async def history_page(window: Window, start: int, limit: int) -> list[Stored]:
     return [Stored(window.name, entry.turn, position, entry) for position, entry in entries]
 
 
-async def all_events(supervisor: Supervisor, emit: Emit) -> None:
-    async with supervisor.watch() as events:
+async def all_events(access: Access, emit: Emit) -> None:
+    async with access.watch() as events:
         await emit(_COMMENT)
         while event := await _next_event(events, emit):
             await emit(frame(event))
@@ -54,7 +61,7 @@ async def _replay(window: Window, start: int, stop: int, emit: Emit) -> None:
             await emit(frame(event, event.position))
 
 
-async def _next_event(events: Events, emit: Emit) -> Event | None:
+async def _next_event(events: api.Events, emit: Emit) -> Event | None:
     """Wait for an event, and send heartbeats meanwhile. None means that the watch has ended."""
     while True:
         with trio.move_on_after(_HEARTBEAT):

@@ -11,6 +11,7 @@ from wryme_actors.daemon import routes
 from wryme_actors.daemon.client.caller import Caller
 from wryme_actors.daemon.client.events import RemoteEvents, watch
 from wryme_actors.daemon.client.feed import RemoteFeed
+from wryme_actors.daemon.client.tokens import RemoteTokens
 from wryme_actors.daemon.client.window import RemoteWindow
 
 
@@ -61,6 +62,10 @@ class RemoteSupervisor:
         self, *, window: str | None = None, day: datetime.date | None = None
     ) -> list[DailyUsage]:
         return await self._caller.call(routes.service.usage, window=window, day=day)
+
+    @property
+    def tokens(self) -> RemoteTokens:
+        return RemoteTokens(self._caller)
 
     def _window(self, name: str) -> RemoteWindow:
         return RemoteWindow(name, attrs.evolve(self._caller, window=name), self.limits)

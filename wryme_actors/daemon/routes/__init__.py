@@ -4,29 +4,29 @@ A window is named in the query, since a path cannot hold every name: "", "..", "
 
 To offer a new method of a handle, state it in `wryme_actors.api`, write a function with `@route`
 in one of these modules, and call that route from the client. Validation, JSON and the OpenAPI
-document all follow from the function's signature.
+document all follow from the function's signature. `needs` is the right that a caller must have.
 """
 
 from typing import Any
 
-from wryme_actors import Supervisor
 from wryme_actors.daemon import openapi
+from wryme_actors.daemon.access import Access
 from wryme_actors.daemon.route import Route, route
-from wryme_actors.daemon.routes import book, feeds, service, turns, windows
+from wryme_actors.daemon.routes import book, feeds, service, tokens, turns, windows
 from wryme_actors.daemon.routes.parameters import PAGE
 
-__all__ = ["PAGE", "ROUTES", "book", "feeds", "service", "turns", "windows"]
+__all__ = ["PAGE", "ROUTES", "book", "feeds", "service", "tokens", "turns", "windows"]
 
 
-@route("GET", "/openapi.json")
-async def document(supervisor: Supervisor) -> dict[str, Any]:
+@route("GET", "/openapi.json", needs=None)
+async def document(access: Access) -> dict[str, Any]:
     """The OpenAPI document."""
     return openapi.document(ROUTES)
 
 
 ROUTES: list[Route[Any]] = [
     value
-    for module in (windows, turns, book, feeds, service)
+    for module in (windows, turns, book, feeds, service, tokens)
     for value in vars(module).values()
     if isinstance(value, Route)
 ] + [document]

@@ -13,25 +13,25 @@ _TOPIC_SCHEMA = {"minLength": 1, "maxLength": 200, "pattern": r"[^\s\x1c-\x1f\x8
 Topic = Annotated[str, Meta(extra_json_schema=_TOPIC_SCHEMA)]
 
 
-@route("GET", "/book/pages")
+@route("GET", "/book/pages", needs="read")
 async def list_pages(window: Window) -> list[Page]:
     """All the pages, the most recently written first."""
     return await window.book.pages()
 
 
-@route("GET", "/book/find")
+@route("GET", "/book/find", needs="read")
 async def find_pages(window: Window, query: str, limit: Count = 6) -> list[Page]:
     """The pages that best match some words."""
     return await window.book.find(query, limit=limit)
 
 
-@route("GET", "/book/page")
+@route("GET", "/book/page", needs="read")
 async def read_page(window: Window, topic: Topic) -> Page | None:
     """The page on a topic, or null."""
     return await window.book.read(topic)
 
 
-@route("PUT", "/book/page")
+@route("PUT", "/book/page", needs="administer")
 async def write_page(
     window: Window,
     topic: Topic,
@@ -47,13 +47,13 @@ async def write_page(
     await window.book.write(page)
 
 
-@route("DELETE", "/book/page")
+@route("DELETE", "/book/page", needs="administer")
 async def delete_page(window: Window, topic: Topic) -> bool:
     """Delete a page. False if there is none on that topic."""
     return await window.book.delete(topic)
 
 
-@route("GET", "/book/thread")
+@route("GET", "/book/thread", needs="read")
 async def read_thread(window: Window, topic: Topic) -> str:
     """The end of what was filed under a topic, as the model reads it."""
     return await window.book.thread(topic)

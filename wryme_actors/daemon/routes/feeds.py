@@ -6,7 +6,8 @@ import attrs
 import trio
 from msgspec import Meta
 
-from wryme_actors import Reply, StoreError, Supervisor
+from wryme_actors import Reply, StoreError
+from wryme_actors.daemon.access import Access
 from wryme_actors.daemon.route import route
 from wryme_actors.daemon.routes.parameters import Limit, Seconds
 
@@ -21,28 +22,26 @@ class FeedItem:
     reply: Reply
 
 
-@route("GET", "/feed")
-async def feed(
-    supervisor: Supervisor, name: str, limit: Limit = 100, wait: Seconds = 0
-) -> list[Reply]:
+@route("GET", "/feed", needs="read")
+async def feed(access: Access, name: str, limit: Limit = 100, wait: Seconds = 0) -> list[Reply]:
     """The oldest replies that this feed has not acknowledged. Waits up to `wait` for one."""
-    replies = supervisor.feed(name)
+    replies = access.feed(name)
     with trio.move_on_after(wait):
         await anext(replies)
     return await replies.unacknowledged(limit)
 
 
-@route("POST", "/ack")
-async def ack(supervisor: Supervisor, name: str, *, id: int) -> None:
+@route("POST", "/ack", needs="say")
+async def ack(access: Access, name: str, *, id: int) -> None:
     """Never give this reply to this feed again, nor any before it."""
     with trio.move_on_after(_ACK_TIMEOUT):
-        return await supervisor.feed(name).ack(id)
+        return await access.feed(name).ack(id)
     raise StoreError("the store takes no writes just now. Is the disk full?")
 
 
-@route("GET", "/feed/page")
+@route("GET", "/feed/page", needs="read")
 async def feed_page(
-    supervisor: Supervisor,
+    access: Access,
     name: str,
     after: Annotated[int, Meta(ge=0, le=2**62)] = 0,
     limit: Limit = 100,
@@ -52,5 +51,5 @@ async def feed_page(
 
     Pass the last `place` as `after` to read on without acknowledging.
     """
-    page = await supervisor.feed(name)._page(after, limit, wait)
+    page = await access.feed(name)._page(after, limit, wait)
     return [FeedItem(place, reply) for place, reply in page]

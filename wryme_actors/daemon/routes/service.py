@@ -5,33 +5,34 @@ import datetime
 import attrs
 
 from wryme_actors import DailyUsage, Limits, Supervisor
+from wryme_actors.daemon.access import Access
 from wryme_actors.daemon.route import Metrics, route
 
 _COUNTERS = ("commits", "restarts")  # the other statistics are gauges
 
 
-@route("GET", "/usage")
+@route("GET", "/usage", needs="read")
 async def usage(
-    supervisor: Supervisor, window: str | None = None, day: datetime.date | None = None
+    access: Access, window: str | None = None, day: datetime.date | None = None
 ) -> list[DailyUsage]:
     """Tokens for each window and UTC day."""
-    return await supervisor.usage(window=window, day=day)
+    return await access.usage(window=window, day=day)
 
 
-@route("GET", "/stations")
-async def stations(supervisor: Supervisor) -> tuple[str, ...]:
+@route("GET", "/stations", needs=None)
+async def stations(access: Access) -> tuple[str, ...]:
     """The stations' names. The first is the default."""
-    return supervisor.stations
+    return access.stations
 
 
-@route("GET", "/health")
-async def health(supervisor: Supervisor) -> dict[str, str]:
+@route("GET", "/health", needs=None)
+async def health(access: Access) -> dict[str, str]:
     """Succeeds if the supervisor runs and its store can be read."""
-    await supervisor.windows(limit=1)
+    await access.windows(limit=1)
     return {"status": "ok"}
 
 
-@route("GET", "/metrics")
+@route("GET", "/metrics", needs="read")
 async def metrics(supervisor: Supervisor) -> Metrics:
     """The supervisor's statistics, for Prometheus."""
     lines = []
@@ -41,7 +42,7 @@ async def metrics(supervisor: Supervisor) -> Metrics:
     return Metrics("".join(lines))
 
 
-@route("GET", "/limits")
-async def limits(supervisor: Supervisor) -> Limits:
+@route("GET", "/limits", needs=None)
+async def limits(access: Access) -> Limits:
     """The limits that the supervisor was opened with."""
-    return supervisor.limits
+    return access.limits

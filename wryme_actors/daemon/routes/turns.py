@@ -30,7 +30,7 @@ class Said:
     reply: Reply | None
 
 
-@route("POST", "/say")
+@route("POST", "/say", needs="say")
 async def say(
     window: Window,
     wait: Seconds = 0,
@@ -55,7 +55,7 @@ async def say(
     return Said(turn.number, None)
 
 
-@route("GET", "/reply")
+@route("GET", "/reply", needs="read")
 async def reply(window: Window, turn: Number, wait: Seconds = 0) -> Reply | None:
     """How a turn ended, or null if it has not ended within `wait` seconds."""
     state = await window.info()
@@ -66,7 +66,7 @@ async def reply(window: Window, turn: Number, wait: Seconds = 0) -> Reply | None
     return None
 
 
-@route("POST", "/deliver")
+@route("POST", "/deliver", needs="say")
 async def deliver(
     window: Window,
     idempotency_key: Key | None = None,
@@ -85,32 +85,32 @@ async def deliver(
     )
 
 
-@route("GET", "/pending")
+@route("GET", "/pending", needs="read")
 async def pending(window: Window) -> list[Pending]:
     """The messages, deliveries and timers that have yet to enter history."""
     return await window.pending()
 
 
-@route("DELETE", "/timer")
+@route("DELETE", "/timer", needs="say")
 async def cancel_timer(window: Window, id: int) -> bool:
     """Cancel a timer. False if there is none with that id."""
     return await window.cancel_timer(id)
 
 
-@route("POST", "/cancel")
+@route("POST", "/cancel", needs="say")
 async def cancel(window: Window) -> None:
     """Cancel the running turn, if there is one, and answer when it has ended."""
     await window.cancel()
 
 
-@route("POST", "/retry")
+@route("POST", "/retry", needs="say")
 async def retry(window: Window) -> int | None:
     """Answer what a failed turn left, or revive a broken window. Gives the turn, if one runs."""
     turn = await window.retry()
     return turn.number if turn else None
 
 
-@route("GET", "/idle")
+@route("GET", "/idle", needs="read")
 async def idle(window: Window, wait: Annotated[float, Meta(gt=0, le=3600)] = 30) -> bool:
     """True as soon as no turn is running or due, and false after `wait` seconds."""
     with trio.move_on_after(wait) as waiting:
@@ -118,19 +118,19 @@ async def idle(window: Window, wait: Annotated[float, Meta(gt=0, le=3600)] = 30)
     return not waiting.cancelled_caught
 
 
-@route("GET", "/approvals")
+@route("GET", "/approvals", needs="read")
 async def approvals(window: Window) -> list[ApprovalNeeded]:
     """The calls that wait to be approved or denied."""
     return await window.approvals()
 
 
-@route("POST", "/approve")
+@route("POST", "/approve", needs="approve")
 async def approve(window: Window, *, call_id: str) -> None:
     """Let a call run."""
     await window.approve(call_id)
 
 
-@route("POST", "/deny")
+@route("POST", "/deny", needs="approve")
 async def deny(window: Window, *, call_id: str, reason: str = "") -> None:
     """The call is not run, and the model is told so, with the reason."""
     await window.deny(call_id, reason)

@@ -5,45 +5,51 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from wryme_actors import Refused, Stored, Supervisor, Window, WindowInfo, Withheld
+from wryme_actors import Refused, Stored, Window, WindowInfo, Withheld
 from wryme_actors.daemon import streams
-from wryme_actors.daemon.route import Stream, existing_window, route
+from wryme_actors.daemon.access import Access
+from wryme_actors.daemon.route import Stream, route
 from wryme_actors.daemon.routes.parameters import Count, Limit
 
 
-@route("GET", "/windows")
-async def windows(supervisor: Supervisor, start: Count = 0, limit: Limit = 100) -> list[WindowInfo]:
+@route("GET", "/windows", needs="read")
+async def windows(access: Access, start: Count = 0, limit: Limit = 100) -> list[WindowInfo]:
     """A page of the windows, oldest first."""
-    return await supervisor.windows(start, limit=limit)
+    return await access.windows(start, limit=limit)
 
 
-@route("PUT", "/window")
+@route("PUT", "/window", needs="say")
 async def create(
-    supervisor: Supervisor,
+    access: Access,
     window: str,
     *,
     station: str | None = None,
     circle: str | None = None,
     tools: list[str] | None = None,
 ) -> WindowInfo:
-    """Get or create a window, and change the settings that are given."""
-    made = await supervisor.window(window, station=station, circle=circle, tools=tools)
+    """Get or create a window, and change the settings that are given.
+
+    Any setting but the station also needs the right `administer`.
+    """
+    if circle is not None or tools is not None:
+        access.require("administer")
+    made = await access.window(window, station=station, circle=circle, tools=tools)
     return await made.info()
 
 
-@route("GET", "/window")
+@route("GET", "/window", needs="read")
 async def info(window: Window) -> WindowInfo:
     """A window's settings and state."""
     return await window.info()
 
 
-@route("DELETE", "/window")
+@route("DELETE", "/window", needs="administer")
 async def delete(window: Window) -> None:
     """Stop the window's turn and jobs, and remove all that is stored of it."""
     await window.delete()
 
 
-@route("GET", "/history")
+@route("GET", "/history", needs="read")
 async def history(window: Window, start: int = 0, limit: Limit = 100) -> list[Stored]:
     """A page of entries from position `start`, which counts from the end if it is negative."""
     if start < 0:
@@ -51,21 +57,21 @@ async def history(window: Window, start: int = 0, limit: Limit = 100) -> list[St
     return await streams.history_page(window, start, limit)
 
 
-@route("GET", "/withheld")
+@route("GET", "/withheld", needs="read")
 async def withheld(window: Window) -> list[Withheld]:
     """What shops have refused, and requests to them now leave out."""
     return await window.withheld()
 
 
-@route("POST", "/restore")
+@route("POST", "/restore", needs="administer")
 async def restore(window: Window, *, id: int) -> bool:
     """Send something that is withheld again. False if nothing has that id."""
     return await window.restore(id)
 
 
-@route("GET", "/events")
+@route("GET", "/events", needs="read")
 async def events(
-    supervisor: Supervisor,
+    access: Access,
     window: str | None = None,
     last_event_id: Annotated[int, Meta(ge=-1)] | None = None,
 ) -> Stream:
@@ -75,8 +81,8 @@ async def events(
     `Last-Event-ID`, the stream begins with the entries after it; -1 gives them all.
     """
     if window is not None:
-        found = await existing_window(supervisor, window)
+        found = await access.existing(window)
         return Stream(functools.partial(streams.window_events, found, last_event_id))
     if last_event_id is not None:
         raise Refused("only one window's events can be resumed; for all windows, use a feed")
-    return Stream(functools.partial(streams.all_events, supervisor))
+    return Stream(functools.partial(streams.all_events, access))

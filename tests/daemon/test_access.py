@@ -1,0 +1,191 @@
+"""Every route, against tokens that lack a right or have another prefix."""
+
+import json
+
+import msgspec
+import pytest
+
+from wryme_actors import Page, tool
+from wryme_actors.daemon.grants import CONFINED_TOOLS, RIGHTS
+from wryme_actors.daemon.route import Stream
+from wryme_actors.daemon.routes import ROUTES
+from wryme_actors.testing import Call
+from wryme_actors.tools import book, notes, reminders
+
+# The rules, stated apart from the code. A new route fails the tests until it is listed here.
+NEEDS = {
+    None: "GET /stations, GET /health, GET /limits, GET /grant, GET /openapi.json",
+    "read": """GET /windows, GET /window, GET /history, GET /withheld, GET /events, GET /reply,
+        GET /pending, GET /idle, GET /approvals, GET /book/pages, GET /book/find, GET /book/page,
+        GET /book/thread, GET /feed, GET /feed/page, GET /usage, GET /metrics""",
+    "say": """PUT /window, POST /say, POST /deliver, DELETE /timer, POST /cancel, POST /retry,
+        POST /ack""",
+    "approve": "POST /approve, POST /deny",
+    "administer": """DELETE /window, POST /restore, PUT /book/page, DELETE /book/page,
+        GET /tokens, POST /tokens, DELETE /tokens""",
+}
+RULES = {one.strip(): right for right, listed in NEEDS.items() for one in listed.split(",")}
+OWNER_ONLY = {"GET /tokens", "POST /tokens", "DELETE /tokens"}
+NO_PREFIX = OWNER_ONLY | {"GET /metrics"}
+EXAMPLES = {"text": "hi", "turn": 1, "id": 1, "call_id": "c", "topic": "t", "query": "t"}
+EXAMPLES |= {"name": "acme/new"}
+
+
+def label(route):
+    return f"{route.method} {route.path}"
+
+
+def names_a_window(route):
+    return "window" in route.parameters["query"].__struct_fields__
+
+
+async def attempt(d, route, headers, window=None):
+    """The status and text of a well-formed request. An event stream is not read."""
+    query, body = (
+        {
+            field.name: EXAMPLES[field.name]
+            for field in msgspec.structs.fields(route.parameters[place])
+            if field.required and field.name != "window"
+        }
+        for place in ("query", "body")
+    )
+    query |= {} if window is None else {"window": window}
+    request = {"params": query, "json": body, "headers": headers}
+    async with d.http.stream(route.method, route.path, **request) as answer:
+        endless = route.returns is Stream and answer.is_success
+        return answer.status_code, "" if endless else (await answer.aread()).decode()
+
+
+def test_every_route_has_a_rule():
+    assert {label(route): route.needs for route in ROUTES} == RULES
+
+
+async def test_a_route_needs_its_right_and_no_other(daemon):
+    async with daemon() as d:
+        only = {one: await d.bearer(f"only-{one}", rights=[one]) for one in RIGHTS}
+        without = {one: await d.bearer(one, rights={*RIGHTS} - {one}) for one in RIGHTS}
+        for route in ROUTES:
+            await (await d.local.window("a")).ask("hi")
+            name, right = label(route), RULES[label(route)]
+            window = "a" if names_a_window(route) else None
+            assert (await attempt(d, route, {"Authorization": ""}, window))[0] == 401, name
+            if right:
+                status, text = await attempt(d, route, without[right], window)
+                assert (status, f"lacks the right '{right}'" in text) == (403, True), name
+            status, _ = await attempt(d, route, only[right or "approve"], window)
+            assert (status in (401, 403)) == (name in OWNER_ONLY), name
+
+
+async def test_no_route_shows_or_changes_another_prefix(daemon, fake):
+    @tool(needs_approval=True)
+    async def launch() -> str:
+        """Launch."""
+        return "done"
+
+    async def state():
+        looks = (theirs.info, theirs.history, theirs.pending, theirs.book.pages, theirs.approvals)
+        return [await look() for look in (*looks, d.local.feed("acme/new").unacknowledged)]
+
+    fake.script("SECRET", Call("launch"))
+    async with daemon(launch) as d:
+        theirs = await d.local.window("rival/SECRET", circle="rival/SECRET")
+        await theirs.ask("SECRET")
+        await theirs.book.write(Page("t", facts=("SECRET",)))
+        await theirs.deliver("SECRET", after=1000)
+        async with theirs.watch() as events:
+            await theirs.say("SECRET")
+            while not (await theirs.info()).waiting:
+                await anext(events)
+        before = await state()
+        headers = await d.bearer("acme", prefix="acme/", rights=RIGHTS)
+        for route in ROUTES:
+            name = label(route)
+            if names_a_window(route):
+                refusal = await attempt(d, route, headers, theirs.name)
+                assert refusal[0] == 403, name
+                assert refusal == await attempt(d, route, headers, "rival/none"), name
+            status, text = await attempt(d, route, headers)
+            assert (status == 403) == (name in NO_PREFIX), name
+            assert "SECRET" not in text, name
+        assert await state() == before
+
+
+async def test_lists_usage_and_events_hold_the_prefix_alone(daemon):
+    async with daemon() as d:
+        headers = await d.bearer("acme", prefix="acme/")
+        async with d.http.stream("GET", "/events", headers=headers) as stream:
+            for name in ("rival/1", "acme/1", "acme", "ACME/1", "acme/2", "acme/3"):
+                await (await d.local.window(name)).ask("hi")
+            seen = set()
+            async for line in stream.aiter_lines():
+                seen |= {json.loads(line[6:])["window"]} if line.startswith("data: ") else set()
+                if "acme/3" in seen:
+                    break
+        page = await d.http.get("/windows?start=1&limit=1", headers=headers)
+        used = await d.http.get("/usage", headers=headers)
+    assert [one["name"] for one in page.json()] == ["acme/2"]
+    assert {one["window"] for one in used.json()} == seen == {"acme/1", "acme/2", "acme/3"}
+
+
+async def test_each_prefix_has_feeds_of_its_own(daemon):
+    async def unread(headers, name="bot"):
+        found = await d.http.get("/feed", params={"name": name, "limit": 2}, headers=headers)
+        return [reply["window"] for reply in found.json()]
+
+    async with daemon() as d:
+        a, ab = await d.bearer("a", prefix="a"), await d.bearer("ab", prefix="ab")
+        for name in ("x", "y", "z", "a1", "ab1"):
+            last = await (await d.local.window(name)).ask("hi")
+        assert await unread(a) == ["a1", "ab1"]
+        await d.http.post("/ack?name=bot", json={"id": last.id}, headers=a)
+        assert await unread(a) == await unread(await d.bearer("successor", prefix="a")) == []
+        assert await unread(ab) == await unread(ab, "ot") == ["ab1"]
+        assert await unread({}) == await unread({}, "abot") == ["x", "y"]
+
+
+async def test_a_token_cannot_join_or_use_a_circle_outside_its_prefix(daemon):
+    async with daemon() as d:
+        headers = await d.bearer("acme", prefix="acme/", rights=RIGHTS)
+        for circle, status in [("rival/team", 403), ("", 403), ("acme/team", 200)]:
+            made = await d.http.put(
+                "/window?window=acme/a", json={"circle": circle}, headers=headers
+            )
+            assert made.status_code == status
+        await d.local.window("acme/a", circle="rival/team")
+        for route in filter(names_a_window, ROUTES):
+            status, text = await attempt(d, route, headers, "acme/a")
+            assert (status == 403) == (route.path != "/usage"), label(route)
+            assert "rival" not in text
+        assert (await d.http.get("/windows", headers=headers)).json()[0]["circle"] == "(outside)"
+
+
+async def test_a_token_gives_its_windows_only_the_tools_of_its_grant(daemon, fake):
+    def read_file(path: str) -> str:
+        """Read any file."""
+
+    def weather_now() -> str:
+        """Report the weather."""
+
+    async def put(name, **settings):
+        return await d.http.put("/window", params={"window": name}, json=settings, headers=headers)
+
+    async with daemon(book(), notes(), reminders(), read_file, weather_now) as d:
+        headers = await d.bearer("acme", prefix="acme/", rights=RIGHTS, tools=["weather_*"])
+        await put("acme/a")
+        await d.http.post("/say?window=acme/a&wait=60", json={"text": "hi"}, headers=headers)
+        assert set(fake.requests[0].tools) == {*CONFINED_TOOLS, "weather_now", "inbox"}
+        refused, unknown = (
+            await put("acme/a", tools=["read_file"]),
+            await put("acme/a", tools=["x"]),
+        )
+        assert (refused.status_code, unknown.status_code) == (403, 403)
+        assert (await put("acme/a", tools=["book"])).json()["tools"] == ["book"]
+        await d.local.window("acme/a", tools=["read_file"])  # The owner may give it more.
+        assert (await put("acme/a", station="main")).json()["tools"] == ["read_file"]
+
+
+@pytest.mark.parametrize("setting", [{"circle": "c"}, {"tools": []}])
+async def test_a_setting_needs_the_right_to_administer(daemon, setting):
+    async with daemon() as d:
+        answer = await d.http.put("/window?window=a", json=setting, headers=await d.bearer("bot"))
+        assert (answer.status_code, await d.local.windows()) == (403, [])

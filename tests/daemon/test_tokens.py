@@ -1,0 +1,94 @@
+"""Making and revoking tokens, and what mounted applications get from the gate."""
+
+import pytest
+import trio
+from starlette.responses import PlainTextResponse
+from starlette.routing import Route
+
+from tests.fixtures import query
+from wryme_actors import Refused
+from wryme_actors.daemon import app
+from wryme_actors.daemon.access import Access
+from wryme_actors.daemon.tokens import Tokens, id_of
+
+
+async def test_a_token_is_stored_as_a_hash_and_outlives_the_daemon(daemon, store):
+    async with daemon() as d:
+        token = await d.remote.tokens.create("bot", prefix="acme/", rights=["say", "read"])
+        assert (await d.http.get("/grant")).json()["owner"]
+    [(stored,)] = query(store, "SELECT body FROM state")
+    assert token.removeprefix("wryme_") not in stored
+    async with daemon() as d:
+        for wrong in (id_of(token), token[:-1], f"wryme_{id_of(token)}"):
+            answer = await d.http.get("/grant", headers={"Authorization": f"Bearer {wrong}"})
+            assert answer.status_code == 401
+        grant = (await d.http.get("/grant", headers={"Authorization": f"Bearer {token}"})).json()
+        assert await d.remote.tokens.grants() == await Tokens(d.local).grants()
+    assert (grant["prefix"], grant["rights"], grant["owner"]) == ("acme/", ["read", "say"], False)
+
+
+async def test_a_bad_grant_is_refused(daemon):
+    async with daemon(access_tokens=1) as d:
+        await d.remote.tokens.create("bot")
+        for name, grant, why in [
+            ("bot", {}, "already a token named"),
+            ("two words", {}, "a token's name"),
+            ("b", {"rights": []}, "one or more of the rights"),
+            ("b", {"rights": ["write"]}, "write"),
+            ("b", {}, "Limits.access_tokens"),
+        ]:
+            with pytest.raises(Refused, match=why):
+                await d.remote.tokens.create(name, **grant)
+
+
+@pytest.mark.parametrize("elsewhere", [False, True])
+async def test_revoking_ends_streams_and_long_polls(daemon, elsewhere):
+    async def poll():
+        answer = await d.http.get("/feed?name=f&wait=3600", headers=headers)
+        assert answer.status_code == 401
+
+    async with daemon(revocation_delay=0.01 if elsewhere else 3600) as d:
+        headers, other = await d.bearer("bot"), await d.bearer("other")
+        async with (
+            trio.open_nursery() as nursery,
+            d.http.stream("GET", "/events", headers=other) as kept,
+        ):
+            nursery.start_soon(poll)
+            async with d.http.stream("GET", "/events", headers=headers) as stream:
+                assert await (Tokens(d.local) if elsewhere else d.remote.tokens).revoke("bot")
+                assert (await d.http.get("/health", headers=headers)).status_code == 401
+                assert (await stream.aread()).endswith(b'"the token was revoked"}\n\n')
+            await (await d.local.window("a")).ask("hi")
+            lines = kept.aiter_lines()
+            while await anext(lines) != "event: TurnEnded":
+                pass
+        assert not await d.remote.tokens.revoke("bot")
+
+
+async def test_a_mounted_application_gets_the_access_of_a_token_or_a_cookie(daemon, monkeypatch):
+    sessions, build = {}, app.application
+
+    async def cookie(request):
+        return sessions.get(request.cookies.get("session"))
+
+    async def whoami(scope, receive, send):
+        access = Access.of(scope)
+        access.require("read")
+        sessions["s"] = access.token_id
+        await PlainTextResponse(access.grant.prefix)(scope, receive, send)
+
+    def application(supervisor, gate, **others):
+        gate.credentials.append(cookie)
+        return build(supervisor, gate, [Route("/whoami", gate.guard(whoami))])
+
+    monkeypatch.setattr(app, "application", application)
+    async with daemon() as d:
+        del d.http.headers["Authorization"]
+        session = {"Cookie": "session=s"}
+        assert (await d.http.get("/whoami", headers=session)).status_code == 401
+        mute = await d.bearer("mute", rights=["say"])
+        assert (await d.http.get("/whoami", headers=mute)).status_code == 403
+        assert (await d.http.get("/whoami", headers=await d.bearer("a", prefix="a/"))).text == "a/"
+        assert (await d.http.get("/grant", headers=session)).json()["name"] == "a"
+        await d.remote.tokens.revoke("a")
+        assert (await d.http.get("/whoami", headers=session)).status_code == 401
