@@ -162,6 +162,17 @@ async def test_broken_connections_harm_no_other(daemon, caplog):
     assert not [record for record in caplog.records if record.levelno >= logging.ERROR]
 
 
+async def test_an_http2_client_that_leaves_before_its_answer_frees_its_place(daemon):
+    no_room = "HTTP2-Settings: AAQAAAAA"  # an initial window of 0 bytes, so the body must wait
+    async with daemon() as d, await connection(d) as stream:
+        await stream.send_all(head(d, "GET /grant", "Connection: upgrade", "Upgrade: h2c", no_room))
+        await stream.receive_some()
+        await stream.send_eof()
+        with trio.fail_after(20):
+            while await stream.receive_some():
+                pass
+
+
 @pytest.mark.parametrize("store", ["sqlite"], indirect=True)
 async def test_a_full_disk_is_a_503_until_there_is_room(daemon):
     async with daemon() as d:

@@ -119,7 +119,7 @@ class Connection:
         self._opened = self._idle_since = trio.current_time()
         self._upload_deadline: float | None = None  # set while a request's headers are arriving
         self._requests = 0  # those being answered; HTTP/2 can have several
-        self._is_http2 = False
+        self.is_http2 = False
         self._timer = trio.CancelScope(
             deadline=self._opened + min(_KEEP_ALIVE, self._upload_timeout)
         )
@@ -141,7 +141,7 @@ class Connection:
 
     async def receive_some(self, max_bytes: int) -> bytes | bytearray:
         data = await self._stream.receive_some(max_bytes)
-        if data and not (self._requests or self._is_http2) and self._upload_deadline is None:
+        if data and not (self._requests or self.is_http2) and self._upload_deadline is None:
             self._idle_since = trio.current_time()
             self._timer.deadline = self._upload_deadline = self._idle_since + self._upload_timeout
         return data
@@ -151,7 +151,7 @@ class Connection:
         """Wraps a request from the end of its headers. Gives the time by which its body is due."""
         deadline = self._upload_deadline or trio.current_time() + self._upload_timeout
         self._upload_deadline, self._timer.deadline = None, math.inf
-        self._is_http2 = http_version == "2"
+        self.is_http2 = http_version == "2"
         self._requests += 1
         try:
             yield deadline

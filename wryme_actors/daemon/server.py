@@ -87,3 +87,9 @@ class _UntimedServer(TCPServer):
 
     async def _idle_timeout(self) -> None:
         pass
+
+    async def _read_data(self) -> None:
+        await super()._read_data()
+        # The client has left. An HTTP/2 answer that is still unsent would wait for it for ever.
+        if (connection := self.state["connection"]).is_http2:
+            connection.lifetime.cancel()
