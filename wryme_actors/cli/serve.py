@@ -1,7 +1,6 @@
 """`wryme serve`: the daemon, with its tools and its signals."""
 
 import inspect
-import logging
 import pkgutil
 import signal
 import sys
@@ -11,9 +10,9 @@ from typing import Any
 import click
 
 from wryme_actors import ConfigError, Tool, daemon, open_supervisor
-from wryme_actors.cli import options
+from wryme_actors.cli import exporting, logs, options
 from wryme_actors.cli.options import Options
-from wryme_actors.cli.output import safe, say
+from wryme_actors.cli.output import say
 from wryme_actors.cli.running import in_trio, toolkit, until_signal
 from wryme_actors.supervisor import Tools
 
@@ -26,11 +25,22 @@ from wryme_actors.supervisor import Tools
 @click.option(
     "--cors", metavar="ORIGIN", multiple=True, help="Let web pages from here call the daemon."
 )
+@click.option("--log-format", type=click.Choice(list(logs.FORMATS)), default="text")
+@click.option(
+    "--log-level", type=click.Choice(logs.LEVELS, case_sensitive=False), default="warning"
+)
 @options.models
 @options.places
 @in_trio
 async def serve(
-    given: Options, host: str, port: int, app: str | None, shell: bool, cors: tuple[str, ...]
+    given: Options,
+    host: str,
+    port: int,
+    app: str | None,
+    shell: bool,
+    cors: tuple[str, ...],
+    log_format: str,
+    log_level: str,
 ) -> None:
     """Run the store's windows behind an HTTP API, until SIGTERM or Ctrl-C."""
 
@@ -49,15 +59,9 @@ async def serve(
     own = [] if app is None else _load(app)
     taken = {name for tools in own for name in _names(tools)}
     tools = [*(kit for kit in toolkit(given, with_shell=shell) if not _names(kit) & taken), *own]
-    handler = logging.StreamHandler()
-    handler.setFormatter(_Formatter("%(levelname)s %(message)s"))
-    logging.basicConfig(handlers=[handler])
-    await until_signal(work, signal.SIGINT, signal.SIGTERM)
-
-
-class _Formatter(logging.Formatter):
-    def format(self, record: logging.LogRecord) -> str:
-        return safe(super().format(record))
+    logs.start(log_format, log_level)
+    with exporting.spans():
+        await until_signal(work, signal.SIGINT, signal.SIGTERM)
 
 
 def _names(tools: Tools) -> set[str]:

@@ -8,6 +8,9 @@ from collections.abc import Sequence
 
 import attrs
 import trio
+from opentelemetry import context
+from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
+from starlette.datastructures import Headers
 from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import ClientDisconnect
 from starlette.responses import Response
@@ -42,12 +45,26 @@ def application(
     api = gate.guard(Router(endpoints, redirect_slashes=False, default=_no_route))
     routes = [*probes.routes(supervisor), *beside, Mount("", api)]
     # The default is for the few paths that no mount can match, such as "*".
-    app: ASGIApp = _Errors(Router(routes, redirect_slashes=False, default=api))
+    app: ASGIApp = _Errors(_Traced(Router(routes, redirect_slashes=False, default=api)))
     if origins:
         app = CORSMiddleware(
             app, origins, allow_methods=["*"], allow_headers=["*"], expose_headers=["*"]
         )
     return _Requests(app, limits.upload_timeout)
+
+
+@attrs.frozen
+class _Traced:
+    """Middleware that puts a request's work under the span that its `traceparent` names."""
+
+    _app: ASGIApp
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        outer = context.attach(TraceContextTextMapPropagator().extract(Headers(scope=scope)))
+        try:
+            await self._app(scope, receive, send)
+        finally:
+            context.detach(outer)
 
 
 @attrs.frozen

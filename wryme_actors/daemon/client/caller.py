@@ -9,6 +9,7 @@ from urllib.parse import urlencode
 import attrs
 import httpx
 import trio
+from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from wryme_actors import Refused, Stopped, WrymeError
 from wryme_actors.daemon import routes, shapes
@@ -88,12 +89,14 @@ class Caller:
         body = {name: value for name, value in arguments.items() if value is not None}
         in_query = route.parameters["query"].__struct_fields__
         query = {name: body.pop(name) for name in in_query if name in body}
+        headers = {"Authorization": f"Bearer {self.files.read_token()}"}
+        TraceContextTextMapPropagator().inject(headers)
         try:
             request = self.http.build_request(
                 route.method,
                 f"{url}{route.path}?{urlencode(query, errors='surrogatepass')}",
                 content=shapes.encode(body) if body else None,
-                headers={"Authorization": f"Bearer {self.files.read_token()}"},
+                headers=headers,
             )
             response = await self.http.send(request, stream=route.returns is Stream)
             if not response.is_success:
