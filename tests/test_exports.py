@@ -12,12 +12,19 @@ RELEASED = """
     WatcherLagged Window WindowBroken WindowGone WindowInfo WrymeError
     inspect_store load_config open_supervisor tool
 """
-ADDED = "Citation File Omission State Withheld"
+ADDED = "ApprovalFeed Attempt CallTrace HookContext Hooks Job Observer Trace Citation File Omission State Withheld"
 
 
 def test_the_public_names_are_the_released_ones_and_these():
     assert sorted(wryme_actors.__all__) == sorted([*RELEASED.split(), *ADDED.split()])
-    assert set(wryme_actors.tools.__all__) == {"book", "mcp", "notes", "reminders", "shell"}
+    assert set(wryme_actors.tools.__all__) == {
+        "book",
+        "delegates",
+        "mcp",
+        "notes",
+        "reminders",
+        "shell",
+    }
 
 
 def test_every_public_exception_shares_one_base():

@@ -23,6 +23,7 @@ from wryme_actors.errors import (
     WindowGone,
     WrymeError,
 )
+from wryme_actors.handles.approvals import ApprovalFeed
 from wryme_actors.handles.book import Book
 from wryme_actors.handles.feed import Feed
 from wryme_actors.handles.state import State
@@ -56,19 +57,26 @@ from wryme_actors.history.events import (
     TurnEnded,
     TurnStarted,
 )
+from wryme_actors.hooks import HookContext, Hooks
 from wryme_actors.replies import Citation, Reply, Status, Usage
 from wryme_actors.store.items import Pending
+from wryme_actors.store.jobs import Job
 from wryme_actors.store.usage import DailyUsage
 from wryme_actors.store.windows import WindowInfo
 from wryme_actors.store.withholding import Withheld
 from wryme_actors.supervisor import inspect_store, open_supervisor
+from wryme_actors.telemetry import name_the_turn
 from wryme_actors.tools.context import ToolContext
 from wryme_actors.tools.definition import Tool, tool
+from wryme_actors.traces import Attempt, CallTrace, Observer, Trace
 
 __all__ = [
+    "ApprovalFeed",
     "ApprovalNeeded",
+    "Attempt",
     "Book",
     "Brain",
+    "CallTrace",
     "Citation",
     "Config",
     "ConfigError",
@@ -81,11 +89,15 @@ __all__ = [
     "Feed",
     "File",
     "Heart",
+    "HookContext",
+    "Hooks",
     "Image",
+    "Job",
     "Limits",
     "Message",
     "Notice",
     "Nudge",
+    "Observer",
     "Omission",
     "Page",
     "Pending",
@@ -110,6 +122,7 @@ __all__ = [
     "ToolContext",
     "ToolError",
     "ToolReturned",
+    "Trace",
     "Turn",
     "TurnEnded",
     "TurnError",
@@ -129,3 +142,4 @@ __all__ = [
 ]
 
 logging.getLogger("wryme_actors").addHandler(logging.NullHandler())
+logging.getLogger("wryme_actors").addFilter(name_the_turn)

@@ -1,10 +1,13 @@
 """How a turn ended, and what it used. These are plain values that every layer may name."""
 
 import enum
+from typing import Any, Literal
 
 import attrs
 
 COST_DIGITS = 9
+
+Trigger = Literal["message", "event", "timer", "job", "note"]
 
 
 @attrs.frozen
@@ -68,3 +71,5 @@ class Reply:
     usage: Usage
     warnings: tuple[str, ...] = ()  # Each is a sentence about something that the turn went without.
     citations: tuple[Citation, ...] = ()
+    trigger: Trigger = "message"  # This is the kind of input that the turn answers.
+    data: tuple[Any, ...] = attrs.field(default=(), hash=False)  # It came with the turn's messages.

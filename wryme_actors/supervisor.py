@@ -1,7 +1,8 @@
 """The order of starting and stopping.
 
 The writer starts first and stops last, so that all which the others have finished is stored. Then
-come the jobs, the windows and the queue. The queue stops first, so that nothing new is woken.
+come the jobs, the windows and the queue. A stop first drains the tool calls that are running, and
+then stops the queue, so that nothing new is woken.
 """
 
 import contextlib
@@ -29,6 +30,7 @@ from wryme_actors.config.station import Station
 from wryme_actors.errors import ConfigError, Stopped, StoreError
 from wryme_actors.handles.runtime import Runtime
 from wryme_actors.handles.supervisor import Supervisor
+from wryme_actors.hooks import HookChain, Hooks
 from wryme_actors.keeper import Keeper
 from wryme_actors.store import nodes, postgres
 from wryme_actors.store.database import Database, Tx
@@ -39,8 +41,9 @@ from wryme_actors.store.sqlite import SQLite
 from wryme_actors.tools import processes
 from wryme_actors.tools.definition import Tool, tool
 from wryme_actors.tools.toolbox import LateTools, Toolbox
-from wryme_actors.transport.routing import Router
+from wryme_actors.transport.setup import Setup, checked
 from wryme_actors.turn.conversation import Conversation, Services
+from wryme_actors.turn.draining import Drain
 from wryme_actors.turn.places import Places
 from wryme_actors.turn.quirks import Quirks
 
@@ -58,28 +61,34 @@ async def open_supervisor(
     tools: Iterable[Tools] = (),
     limits: Limits = Limits(),  # noqa: B008
     only: Collection[str] | None = None,
+    hooks: Hooks | Iterable[Hooks] = (),
 ) -> AsyncIterator[Supervisor]:
     """Run the windows of a store for as long as the block lasts.
 
     Leaving it stops gracefully, and an unfinished turn resumes at the next start. With `only`,
     just the windows of those names take turns, and the others' work waits.
     """
-    roster = Roster(shops, stations)
+    roster = checked(Roster(shops, stations), limits)
+    chain = HookChain(hooks, limits.hook_timeout)
     if only is not None:
         only = {only} if isinstance(only, str) else set(only)
-    if not (roster.shops and roster.stations):
-        raise ConfigError("a supervisor needs at least one shop and one station")
     async with AsyncExitStack() as stack:
         opened = await _open_store(stack, store, limits, read_only=False)
         toolbox = Toolbox(*[await _tools(given, stack) for given in tools])
-        served = [await _served(shop, stack) for shop in roster.shops.values()]
-        join = functools.partial(_join, opened, list(roster.stations), sharing=only is None)
+        demos = {name: await _demo(stack) for name, shop in roster.shops.items() if not shop.url}
+        setup = Setup(roster, demos, limits)
+        join = functools.partial(_join, opened, setup, sharing=only is None)
         await stack.enter_async_context(_joined(opened, join, limits))
-        runtime = await _start_windows(stack, opened, roster, served, toolbox, limits)
+        runtime = await _start_windows(stack, opened, setup, toolbox, chain, limits)
         await _start_queue(stack, runtime, opened.lease, join, only)
         stack.callback(opened.reader.hurry)
         stack.callback(opened.database.hurry)
-        yield Supervisor(runtime)
+        try:
+            yield Supervisor(runtime)
+        except Exception:  # A cancel or a Ctrl-C waits for nothing.
+            await runtime.drain.run(limits.drain)
+            raise
+        await runtime.drain.run(limits.drain)
 
 
 @contextlib.asynccontextmanager
@@ -88,8 +97,9 @@ async def inspect_store(store: str | os.PathLike[str]) -> AsyncIterator[Supervis
     limits = Limits()
     async with AsyncExitStack() as stack:
         opened = await _open_store(stack, store, limits, read_only=True)
+        setup = Setup(Roster((), ()), {}, limits)
         yield Supervisor(
-            await _start_windows(stack, opened, Roster((), ()), [], Toolbox(()), limits)
+            await _start_windows(stack, opened, setup, Toolbox(()), HookChain(), limits)
         )
 
 
@@ -140,8 +150,9 @@ async def _close(database: Database) -> None:
         await trio.to_thread.run_sync(database.close)
 
 
-async def _join(store: _OpenStore, stations: list[str], *, sharing: bool) -> bool:
+async def _join(store: _OpenStore, setup: Setup, *, sharing: bool) -> bool:
     """Returns whether a node before this one may have left processes behind."""
+    stations = list(setup.roster.stations)
     store.lease.node, unclean = await store.writer.commit(nodes.join, stations, sharing)
     return unclean
 
@@ -168,18 +179,16 @@ async def _joined(
 async def _start_windows(
     stack: AsyncExitStack,
     store: _OpenStore,
-    roster: Roster,
-    shops: list[Shop],
+    setup: Setup,
     toolbox: Toolbox,
+    hooks: HookChain,
     limits: Limits,
 ) -> Runtime:
     writer, reader, lease_held = store.writer, store.reader, store.lease.held
-    watchers, router = (
-        Watchers(limits.watcher_events, reader),
-        Router(shops, limits, roster.secrets),
-    )
+    watchers = Watchers(limits.watcher_events, reader)
+    roster = setup.roster  # It is used only for its secrets, which all later rosters share.
     stack.callback(watchers.stop)
-    stack.push_async_callback(router.aclose)
+    stack.push_async_callback(setup.aclose)
 
     nursery = await stack.enter_async_context(_nursery())
     jobs = Jobs(nursery, writer, reader, limits, roster, store.database.identity, lease_held)
@@ -187,13 +196,14 @@ async def _start_windows(
 
     shared: dict[str, Any] = {
         "limits": limits,
-        "roster": roster,
+        "setup": setup,
+        "hooks": hooks,
         "toolbox": toolbox,
         "writer": writer,
         "reader": reader,
         "bus": store.bus,
         "watchers": watchers,
-        "router": router,
+        "drain": Drain(),
         "places": Places(limits.awake),
     }
     services = Services(**shared, quirks=Quirks(limits), host=jobs.host, lease_held=lease_held)
@@ -268,14 +278,11 @@ async def _tools(given: Tools, stack: AsyncExitStack) -> Iterable[Tool]:
     return [one if isinstance(one, Tool) else tool(one) for one in found]
 
 
-async def _served(shop: Shop, stack: AsyncExitStack) -> Shop:
-    """The demo shop, which has no url, is a scripted one on loopback."""
-    if shop.url:
-        return shop
+async def _demo(stack: AsyncExitStack) -> str:
+    """Serve a demo shop, which is a scripted one on loopback, and return its url."""
     from wryme_actors.testing import demo, open_shop
 
-    scripted = await stack.enter_async_context(open_shop(default=demo.reply, record=False))
-    return attrs.evolve(shop, url=scripted.url, trust_env=False)
+    return (await stack.enter_async_context(open_shop(default=demo.reply, record=False))).url
 
 
 @contextlib.asynccontextmanager

@@ -7,6 +7,7 @@ every call fails and the supervisor stops.
 """
 
 import contextlib
+import time
 from collections.abc import Callable
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
@@ -19,6 +20,7 @@ from wryme_actors.store.database import Damaged, Operation, Tx, commit
 from wryme_actors.store.patience import Outage, until_available
 from wryme_actors.store.row import Row
 from wryme_actors.store.thread import DatabaseThread
+from wryme_actors.telemetry import Observers
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -39,6 +41,7 @@ class Writer:
     ) -> None:
         self.outage = outage or Outage()
         self.commits = 0
+        self.observers = Observers()
         self._begin = begin
         self._bus = bus
         self._send, self._mailbox = trio.open_memory_channel[Commit](mailbox)
@@ -71,7 +74,9 @@ class Writer:
 
     async def _commit(self, batch: list[Commit]) -> None:
         operations = [message.operation for message in batch]
+        start = time.perf_counter()
         signals = await self._thread.run(lambda: commit(self._begin, operations))
+        self.observers.tell(lambda observer: observer.committed(time.perf_counter() - start))
         self.commits += 1
         self._report(operations)
         await self._bus.publish(signals)

@@ -10,13 +10,14 @@ from typing import TypeVar
 import attrs
 import trio
 
-from wryme_actors.history.events import TurnEnded
+from wryme_actors.history.events import ApprovalNeeded, TurnEnded
 from wryme_actors.store.patience import until_available
 from wryme_actors.store.signals import Announced, Changed, Deleted, Missed, Signal
 
 T = TypeVar("T")
 
-ANY_TURN = 0  # This is the topic of every ended turn. Any other topic is a window's id.
+# These are the topics of every ended turn and of every approval. Any other is a window's id.
+ANY_TURN, ANY_APPROVAL = 0, -1
 
 
 @attrs.define
@@ -44,6 +45,8 @@ class Bus:
                 case Announced(win, TurnEnded()):
                     self._notify(win, signal)
                     self._notify(ANY_TURN, signal)
+                case Announced(_, ApprovalNeeded()):
+                    self._notify(ANY_APPROVAL, signal)
                 case Changed(win) | Deleted(win):
                     self._notify(win, signal)
                 case Missed():

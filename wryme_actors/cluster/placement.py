@@ -35,11 +35,14 @@ class Placement:
 
     def see(self, node: int, peers: Sequence[Peer]) -> bool:
         """Returns whether windows may now belong elsewhere."""
-        before = [(peer.id, self._late(peer)) for peer in self._peers]
+        before = self._outlook()
         listed = {peer.id for peer in peers}  # which may be from just before a newcomer joined
         self._peers = [*peers, *(peer for peer in self._newcomers if peer.id not in listed)]
         self._node, self._newcomers = node, []
-        return before != [(peer.id, self._late(peer)) for peer in self._peers]
+        return before != self._outlook()
+
+    def _outlook(self) -> object:
+        return [(peer.id, self._late(peer), [*peer.stations]) for peer in self._peers]
 
     def offer(self, due: Due) -> None:
         takers = self._takers(due)

@@ -7,6 +7,7 @@ from wryme_actors.errors import ConfigError
 
 _MIB = 1024 * 1024
 _MAY_BE_ZERO = {"retries", "rounds", "corrections", "chain", "resumes", "restarts", "wake_retries"}
+_MAY_BE_ZERO |= {"delegates", "delegate_depth"}
 
 
 @attrs.frozen(kw_only=True)
@@ -18,6 +19,7 @@ class Limits:
     waiting: int = 10_000
     intake_bytes: int = 8 * _MIB
     cron_chars: int = 256
+    debounces: int = 8
 
     # Requests
     retries: int = 4
@@ -52,6 +54,10 @@ class Limits:
     job_timeout: float = 86_400.0
     grace: float = 1.0
     drain: float = 10.0
+    hook_timeout: float = 30.0
+    approval_timeout: float | None = None
+    delegates: int = 32
+    delegate_depth: int = 3
 
     # Waking and recovering
     chain: int = 16
@@ -80,10 +86,12 @@ class Limits:
     summary_input_bytes: int = 200_000
     summary_chars: int = 8_000
 
-    # Budgets, in input and output tokens together
+    # Budgets, in input and output tokens together, or in the money of the stations' prices
     turn_tokens: int | None = None
     window_day_tokens: int | None = None
     day_tokens: int | None = None
+    window_day_cost: float | None = None
+    day_cost: float | None = None
 
     def __attrs_post_init__(self) -> None:
         for field in attrs.fields(Limits):
@@ -91,7 +99,7 @@ class Limits:
             if value is None and field.default is None:
                 continue
             least = 0 if field.name in _MAY_BE_ZERO or field.default is None else 1
-            read = values.number(0) if field.type is float else values.count(least)
+            read = values.number(0) if field.type in (float, float | None) else values.count(least)
             try:
                 object.__setattr__(self, field.name, read(value))
             except ValueError as error:

@@ -3,13 +3,14 @@
 In a `Roster`, names are unique, and every shop or fallback that a station names exists.
 """
 
+import copy
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from difflib import get_close_matches
 from typing import TypeVar
 
 from wryme_actors.config.secrets import Secrets, secrets_in
 from wryme_actors.config.shop import Shop
-from wryme_actors.config.station import Station
+from wryme_actors.config.station import Station, with_dials
 from wryme_actors.errors import ConfigError
 
 Named = TypeVar("Named", Shop, Station)
@@ -20,7 +21,11 @@ _LONGEST_NAME = 80
 
 
 class Roster:
-    def __init__(self, shops: Iterable[Shop], stations: Iterable[Station]) -> None:
+    """It is never changed, so a turn that holds one keeps its settings through a `configure`."""
+
+    def __init__(
+        self, shops: Iterable[Shop], stations: Iterable[Station], secrets: Secrets | None = None
+    ) -> None:
         self.shops = _by_name("shop", shops)
         self.stations = _by_name("station", stations)
         for station in self.stations.values():
@@ -28,7 +33,8 @@ class Roster:
                 pick("shop", station.shop, self.shops, f"station {station.name!r}: ")
             if station.fallback:
                 pick("station", station.fallback, self.stations, f"station {station.name!r}: ")
-        self.secrets = Secrets(self._secrets())
+        self.secrets = secrets or Secrets()
+        self.secrets.keep(self._secrets())
 
     @property
     def default(self) -> str:
@@ -46,6 +52,21 @@ class Roster:
     def choose(self, name: str) -> Station:
         """The station that a caller asks for. The error offers others."""
         return pick("station", name or self.default, self.stations)
+
+    def with_dials(self, dials: Mapping[str, object]) -> "Roster":
+        """The stations as a window with these dials has them."""
+        changed = copy.copy(self)
+        changed.stations = {name: with_dials(one, dials) for name, one in self.stations.items()}
+        return changed
+
+    def check_priced(self, name: str | None, cap: str) -> None:
+        """A cap on money could not hold on a station, or a fallback of it, that has no price."""
+        seen = set()
+        while (station := self.station(name)).name not in seen:
+            if station.price is None:
+                raise ConfigError(f"{cap} needs a price for station {station.name!r}")
+            seen.add(station.name)
+            name = station.fallback or station.name
 
     def redact(self, text: str) -> str:
         return self.secrets.redact(text)
@@ -77,6 +98,8 @@ def some_names(names: Collection[str], wanted: str) -> str:
 def _by_name(kind: str, things: Iterable[Named]) -> dict[str, Named]:
     found: dict[str, Named] = {}
     for thing in things:
+        if not isinstance(thing, Shop if kind == "shop" else Station):
+            raise ConfigError(f"a {kind} must be a {kind.title()}, not {type(thing).__name__}")
         if found.setdefault(thing.name, thing) is not thing:
             raise ConfigError(f"two {kind}s are named {thing.name!r}")
     return found

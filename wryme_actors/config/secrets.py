@@ -17,18 +17,22 @@ _SECRET_NAME = re.compile(r"auth|key|token|secret|cookie|passw|signature", re.IG
 
 
 class Secrets:
-    """Those given at the start are kept for good. Of those added later, the latest are kept.
+    """Those of the settings are kept for good. Of those added later, the latest are kept.
 
     They are hidden longest first, so that one that contains another is hidden whole.
     """
 
     def __init__(self, secrets: Iterable[str] = ()) -> None:
-        self._lasting = {one: _pattern(one) for one in secrets if len(one) >= _SHORTEST}
+        self._lasting: dict[str, re.Pattern[str]] = {}
         self._added: dict[str, re.Pattern[str]] = {}
-        self._sort()
+        self.keep(secrets)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._patterns)
+
+    def keep(self, secrets: Iterable[str]) -> None:
+        self._lasting |= {one: _pattern(one) for one in secrets if len(one) >= _SHORTEST}
+        self._sort()
 
     def add(self, secret: str) -> None:
         """Hide one more, such as a key that is renewed every hour."""

@@ -9,6 +9,7 @@ A dial may be given in wryme's word or the protocol's. It is kept as the protoco
 # mypy: disable-error-code="misc"
 
 import json
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -16,6 +17,8 @@ import attrs
 
 from wryme_actors.config import values
 from wryme_actors.config.values import checked
+from wryme_actors.errors import ConfigError
+from wryme_actors.replies import COST_DIGITS, Usage
 
 _EFFORTS = {
     "bare": "none",
@@ -57,6 +60,20 @@ def _hosted(value: object) -> dict[str, Any]:
     return tool
 
 
+def _prices(value: object) -> dict[str, float]:
+    wanted = "a table of input and output, and perhaps cached and cache_write, each 0 or more"
+    try:
+        given = {name: values.number(0)(price) for name, price in _table(value).items()}
+    except ValueError:
+        raise ValueError(wanted) from None
+    if (
+        given.keys() - {"cached", "cache_write"} != {"input", "output"}
+        or math.inf in given.values()
+    ):
+        raise ValueError(wanted)
+    return given
+
+
 _name = checked(values.name, optional=True)
 _share = checked(values.amount(percent=True), optional=True)
 _prod = checked(values.choice({"prompt": "prompt", "delivery": "delivery"}))
@@ -89,6 +106,10 @@ class Station:
     )
     prod: str = attrs.field(default="prompt", converter=_prod)
     fallback: str | None = attrs.field(default=None, converter=_name)
+    # This is the money for a million tokens of each kind.
+    price: Mapping[str, float] | None = attrs.field(
+        default=None, converter=checked(_prices, optional=True), hash=False
+    )
     # These two may hold a remote MCP server's credentials, so errors and reprs do not show them.
     hosted: tuple[Mapping[str, Any], ...] = attrs.field(
         default=(), converter=checked(values.several(_hosted), secret=True), repr=False, hash=False
@@ -96,3 +117,28 @@ class Station:
     extra: Mapping[str, Any] = attrs.field(
         factory=dict, converter=checked(_extra, secret=True), repr=False, hash=False
     )
+
+
+DIALS = ("boldness", "patience", "brainy", "verbosity", "extra")
+
+
+def with_dials(station: Station, dials: Mapping[str, Any]) -> Station:
+    """The station as one window has it. The window's `extra` adds to the station's."""
+    if unknown := dials.keys() - set(DIALS):
+        raise ConfigError(f"there is no dial {unknown.pop()!r}; the dials are {', '.join(DIALS)}")
+    changed = attrs.evolve(station, **dials)
+    return attrs.evolve(changed, extra={**station.extra, **changed.extra})
+
+
+def priced(station: Station, usage: Usage) -> Usage:
+    """A cost that the shop reported stands. The cache's tokens cost as input unless priced apart."""
+    if not (price := station.price) or usage.cost is not None or not usage.total_tokens:
+        return usage
+    fresh = max(0, usage.input_tokens - usage.cached_tokens - usage.cache_write_tokens)
+    millionths = (
+        fresh * price["input"]
+        + usage.cached_tokens * price.get("cached", price["input"])
+        + usage.cache_write_tokens * price.get("cache_write", price["input"])
+        + usage.output_tokens * price["output"]
+    )
+    return attrs.evolve(usage, cost=round(millionths / 1e6, COST_DIGITS))

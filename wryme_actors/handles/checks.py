@@ -1,12 +1,16 @@
 """The application's input, checked before any of it is stored."""
 
+import datetime
 import json
+import math
 from typing import Any, TypeVar
 
 from wryme_actors.errors import Refused
 from wryme_actors.history.text import storable, storable_json
 
 T = TypeVar("T")
+
+_LONGEST_PERSON = 256
 
 
 def instance(what: str, value: object, kind: type[T]) -> T:
@@ -64,5 +68,29 @@ def json_object(what: str, value: object, most: int) -> dict[str, Any] | None:
     """A JSON object of at most `most` bytes, made storable."""
     if value is None:
         return None
-    found: dict[str, Any] = storable_json(plain_json(what, instance(what, value, dict), most))
+    found: dict[str, Any] = json_value(what, instance(what, value, dict), most)
     return found
+
+
+def json_value(what: str, value: object, most: int) -> Any:
+    """Any JSON value of at most `most` bytes, made storable."""
+    plain = plain_json(what, value, most)
+    try:
+        return storable_json(plain)
+    except ValueError as error:
+        raise Refused(f"{what} must be plain JSON: {error}") from None
+
+
+def seconds(what: str, value: object) -> float:
+    if isinstance(value, datetime.timedelta):
+        value = value.total_seconds()
+    if isinstance(value, bool) or not (isinstance(value, int | float) and 0 <= value < math.inf):
+        raise Refused(f"{what} must be a number of seconds, 0 or more, not {value!r}")
+    return value
+
+
+def person(what: str, value: object) -> str | None:
+    """The name of who spoke or decided."""
+    if value is not None and len(text(what, value, 2**62)) > _LONGEST_PERSON:
+        raise Refused(f"{what} has over {_LONGEST_PERSON} characters")
+    return None if value is None else words(what, value, 2**62)

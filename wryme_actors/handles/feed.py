@@ -21,8 +21,11 @@ _LOOKS = 20
 class Feed:
     """Iterate for replies, and `ack` each once it is dealt with. A new name starts at the first."""
 
-    def __init__(self, name: str, runtime: Runtime) -> None:
+    def __init__(self, name: str, runtime: Runtime, prefix: str | None = None) -> None:
         self.name = name
+        self._prefix = prefix
+        # An ack covers all earlier replies, so each prefix has a place of its own.
+        self._key = f"{name}\0{prefix}" if prefix else name
         self._runtime = runtime
         self._place = 0
         self._ready = collections.deque[tuple[int, Reply]]()
@@ -45,7 +48,7 @@ class Feed:
         """Never yield this reply again, nor any before it. It may be given by its id."""
         id = reply.id if isinstance(reply, Reply) else checks.instance("the id", reply, int)
         writer = self._runtime.writer
-        await until_available(lambda: writer.commit(feed.acknowledge, self.name, id), writer.outage)
+        await until_available(lambda: writer.commit(feed.acknowledge, self._key, id), writer.outage)
 
     async def _page(self, after: int, limit: int, wait: float) -> list[tuple[int, Reply]]:
         """Replies with their places, for the daemon's client, which keeps its own place."""
@@ -58,11 +61,11 @@ class Feed:
         settled = 0
         if self._runtime.database.shared and await reader.read(feed.lacks_places):
             try:
-                await writer.commit(feed.give_places, most)
+                await writer.commit(feed.give_places, 2**31 if self._prefix else most)
             except StoreError:  # The database takes no writes, and the replies are still wanted.
                 if not (settled := await _last_settled(reader)):
                     raise
-        return await reader.read(feed.read, self.name, after or 0, most, settled)
+        return await reader.read(feed.read, self._key, after or 0, most, settled, self._prefix)
 
 
 async def _last_settled(reader: Reader) -> int:

@@ -8,19 +8,21 @@ from wryme_actors.actors.writer import Writer
 from wryme_actors.bus.signals import Bus
 from wryme_actors.bus.watchers import Watchers
 from wryme_actors.config.limits import Limits
-from wryme_actors.config.roster import Roster
+from wryme_actors.hooks import HookChain
 from wryme_actors.keeper import Keeper
 from wryme_actors.store.database import Database
 from wryme_actors.store.reader import Reader
 from wryme_actors.tools.toolbox import Toolbox
-from wryme_actors.transport.routing import Router
+from wryme_actors.transport.setup import Setup
+from wryme_actors.turn.draining import Drain
 from wryme_actors.turn.places import Places
 
 
 @attrs.frozen(kw_only=True)
 class Runtime:
     limits: Limits
-    roster: Roster
+    setup: Setup
+    hooks: HookChain
     toolbox: Toolbox
     database: Database
     writer: Writer
@@ -28,7 +30,7 @@ class Runtime:
     eraser: Eraser
     bus: Bus
     watchers: Watchers
-    router: Router
+    drain: Drain
     places: Places
     jobs: Jobs
     keeper: Keeper

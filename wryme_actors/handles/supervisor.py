@@ -2,25 +2,34 @@
 
 import contextlib
 import datetime
+import functools
 import os
 from collections.abc import AsyncIterator, Callable, Iterable
 from pathlib import Path
+from typing import Any
 
 import attrs
 import trio
 
 from wryme_actors.bus.watchers import Events
+from wryme_actors.config.shop import Shop
+from wryme_actors.config.station import Station
 from wryme_actors.errors import Refused
-from wryme_actors.handles import checks
+from wryme_actors.handles import checks, choices, copying
+from wryme_actors.handles.approvals import ApprovalFeed
 from wryme_actors.handles.feed import Feed
 from wryme_actors.handles.runtime import Runtime
 from wryme_actors.handles.state import State
 from wryme_actors.handles.window import Window
-from wryme_actors.store import usage, windows
+from wryme_actors.history.events import ApprovalNeeded
+from wryme_actors.store import approvals, items, nodes, usage, windows
 from wryme_actors.store.reader import in_pages
 from wryme_actors.store.usage import DailyUsage
 from wryme_actors.store.windows import WindowInfo
 from wryme_actors.tools.definition import Tool
+from wryme_actors.traces import Observer
+
+_PRUNED_AT_ONCE = 16
 
 
 @attrs.frozen(kw_only=True)
@@ -41,11 +50,20 @@ class Statistics:
 class Supervisor:
     def __init__(self, runtime: Runtime) -> None:
         self.limits = runtime.limits
-        self.stations = tuple(runtime.roster.stations)  # their names
         self._runtime = runtime
         self._writer = runtime.writer
         self._reader = runtime.reader
         self._keeper = runtime.keeper
+        self._configuring = trio.Lock()
+
+    @property
+    def stations(self) -> tuple[str, ...]:
+        """Their names, the default first."""
+        return tuple(self._runtime.setup.roster.stations)
+
+    @property
+    def draining(self) -> bool:
+        return self._runtime.drain.begun
 
     async def window(
         self,
@@ -54,22 +72,44 @@ class Supervisor:
         station: str | None = None,
         circle: str | None = None,
         tools: Iterable[str | Callable[..., object] | Iterable[Tool]] | None = None,
+        prompt: str | None = None,
+        data: dict[str, Any] | None = None,
+        debounce: float | None = None,
+        dials: dict[str, Any] | None = None,
+        external_tools: Iterable[dict[str, Any]] | None = None,
+        budget: dict[str, float] | None = None,
+        feed: bool | None = None,
     ) -> Window:
         """Get or create a window. Settings that are given are stored, and hold from its next turn.
 
-        A new window has the first station and all the tools, and is alone in its circle.
+        A new window has the first station and all the tools, and is alone in its circle. An empty
+        value, such as `prompt=""`, takes a setting away.
         """
         self._name("a window", name)
-        if circle is not None:
-            self._name("a circle", circle)
-        if station is not None:
-            station = self._runtime.roster.choose(station).name
-        names = None
-        if tools is not None:
-            if isinstance(tools, str | Tool):
-                raise Refused("tools must be a list of tools or of their names")
-            names = self._runtime.toolbox.names(tools)
-        win = await self._writer.commit(windows.ensure, name, station, circle, names)
+        values = (
+            station,
+            circle,
+            tools,
+            prompt,
+            data,
+            debounce,
+            dials,
+            external_tools,
+            budget,
+            feed,
+        )
+        given = dict(zip(choices.NAMES, values, strict=True))
+        old = None
+        if (budget or external_tools) and (found := await self.find(name)):
+            old = await found.info()
+        win = await self._writer.commit(
+            windows.ensure, name, *choices.checked(self._runtime, given, old)
+        )
+        return Window(name, win, self._runtime)
+
+    async def import_window(self, name: str, data: dict[str, Any] | list[Any]) -> Window:
+        """Make a window from `window.export()`, or from a list of Chat Completions messages."""
+        win = await copying.import_window(self._runtime, self._name("a window", name), data)
         return Window(name, win, self._runtime)
 
     async def find(self, name: str) -> Window | None:
@@ -77,43 +117,107 @@ class Supervisor:
         win = await self._reader.read(windows.find, self._name("a window", name))
         return None if win is None else Window(name, win, self._runtime)
 
-    async def windows(self, start: int = 0, *, limit: int | None = None) -> list[WindowInfo]:
+    async def windows(
+        self, start: int = 0, *, limit: int | None = None, prefix: str | None = None
+    ) -> list[WindowInfo]:
         """The stored windows, oldest first."""
-        start, limit = checks.count("start", start), checks.limit(limit)
+        chosen = self._prefix(prefix), checks.count("start", start)
         return await in_pages(
-            lambda after, most: self._reader.read(windows.listing, start, after, most), limit
+            lambda *page: self._reader.read(windows.listing, *chosen, *page), checks.limit(limit)
         )
+
+    async def approvals(self, *, prefix: str | None = None) -> list[ApprovalNeeded]:
+        """Every window's calls that wait for a person, oldest first."""
+        self._prefix(prefix)
+        return await in_pages(
+            lambda *page: self._reader.read(approvals.everywhere, prefix, None, *page)
+        )
+
+    async def prune(self, *, idle_for: float | datetime.timedelta) -> int:
+        """Delete the windows that have been idle for so long and have nothing waiting."""
+        seconds, count = checks.seconds("idle_for", idle_for), 0
+        idle = await in_pages(lambda *page: self._reader.read(windows.prunable, seconds, *page))
+        async with self._runtime.eraser.erasing():
+            for first in range(0, len(idle), _PRUNED_AT_ONCE):
+                some = idle[first : first + _PRUNED_AT_ONCE]
+                count += await self._writer.commit_alone(
+                    functools.partial(windows.prune, wins=some, idle_for=seconds)
+                )
+        return count
+
+    async def configure(
+        self, *, shops: Iterable[Shop] | None = None, stations: Iterable[Station] | None = None
+    ) -> None:
+        """Replace them for this supervisor's later turns, or raise and change nothing."""
+        async with self._configuring:
+            roster = self._runtime.setup.propose(shops, stations)
+            with trio.CancelScope(shield=True):
+                await self._writer.commit(nodes.offer, list(roster.stations))
+                await self._runtime.setup.adopt(roster)
+
+    async def drain(self) -> None:
+        """Begin no more turns, requests or calls, and wait for the calls that are running.
+
+        Leaving the supervisor's block does this too. Input is still stored, for the next start.
+        """
+        await self._runtime.drain.run(self.limits.drain)
 
     @contextlib.asynccontextmanager
     async def watch(self) -> AsyncIterator[Events]:
         with self._runtime.watchers.watch(None) as events:
             yield events
 
-    def feed(self, name: str) -> Feed:
-        return Feed(self._name("a feed", name), self._runtime)
+    def feed(self, name: str, *, prefix: str | None = None) -> Feed:
+        return Feed(self._name("a feed", name), self._runtime, self._prefix(prefix))
+
+    def approval_feed(self, name: str, *, prefix: str | None = None) -> ApprovalFeed:
+        return ApprovalFeed(self._name("a feed", name), self._prefix(prefix), self._runtime)
 
     def state(self, name: str) -> State:
         return State(self._name("a state", name), self._runtime)
 
+    async def claim(self, name: str) -> bool:
+        """Whether this node has the name. It takes a free one, and keeps it while it lives."""
+        return await self._writer.commit(nodes.claim, self._name("a claim", name))
+
     async def usage(
-        self, *, window: str | None = None, day: datetime.date | None = None
+        self,
+        *,
+        window: str | None = None,
+        day: datetime.date | None = None,
+        since: datetime.date | None = None,
+        prefix: str | None = None,
+        by: Iterable[str] = ("window", "day"),
+        separator: str = "/",
     ) -> list[DailyUsage]:
-        """Tokens for each window and UTC day."""
+        """Tokens and cost, summed `by` any of window, prefix, model and UTC day."""
         if window is not None:
             self._name("a window", window)
-        if day is not None and type(day) is not datetime.date:  # a datetime would match no day
-            raise Refused(f"day must be a date, not {type(day).__name__}")
-        found = await in_pages(
-            lambda after, most: self._reader.read(usage.daily, window, day, after, most)
-        )
-        return sorted(found, key=lambda daily: daily.day)
+        for given in (day, since):
+            if given is not None and type(given) is not datetime.date:  # not even a datetime
+                raise Refused(f"day must be a date, not {type(given).__name__}")
+        groups = {by} if isinstance(by, str) else set(by)
+        if not (groups <= set(usage.GROUPS) and checks.instance("separator", separator, str)):
+            raise Refused(f"usage is grouped by any of {', '.join(usage.GROUPS)}, at a separator")
+        days = day or since or datetime.date.min, day or datetime.date.max
+        chosen = window, self._prefix(prefix), days
+        found = await in_pages(lambda *page: self._reader.read(usage.daily, *chosen, *page))
+        return usage.grouped(found, groups, separator)
+
+    async def longest_wait(self) -> float:
+        """The seconds for which the oldest input that is due has waited to enter a turn."""
+        return await self._reader.read(items.longest_wait)
+
+    def observe(self, observer: Observer) -> None:
+        """Tell it of this node's attempts, calls, turns and commits from now on."""
+        self._writer.observers.append(checks.instance("the observer", observer, Observer))
 
     async def backup(self, path: str | os.PathLike[str]) -> None:
         """Copy a SQLite store to a new file, while work goes on."""
         await trio.to_thread.run_sync(self._runtime.database.backup, Path(path))
 
     def statistics(self) -> Statistics:
-        lines = [shop.line.statistics() for shop in self._runtime.router.shops.values()]
+        lines = [shop.line.statistics() for shop in self._runtime.setup.router.shops.values()]
         return Statistics(
             windows_awake=len(self._keeper.awake),
             turns_running=self._runtime.places.turns_running,
@@ -128,3 +232,6 @@ class Supervisor:
 
     def _name(self, whose: str, name: str) -> str:
         return checks.text(f"{whose}'s name", name, self.limits.message_bytes)
+
+    def _prefix(self, prefix: str | None) -> str | None:
+        return None if prefix is None else checks.text("prefix", prefix, self.limits.message_bytes)

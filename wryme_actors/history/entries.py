@@ -77,6 +77,9 @@ class Origin:
     protocol: str
 
 
+PERSON = Origin("", "", "")  # These words came from the application, and not from a model.
+
+
 @attrs.frozen
 class Words:
     text: str
@@ -127,6 +130,7 @@ class _Stamped:
 
     turn: int = 0
     at: float = 0.0
+    erased: bool = False  # Its content was destroyed, and a short line stands in its place.
 
 
 @attrs.frozen
@@ -138,6 +142,7 @@ class Message(_Stamped):
     schema: dict[str, Any] | None = attrs.field(default=None, hash=False)
     files: tuple[File, ...] = ()
     sender: str | None = None
+    data: Any = attrs.field(default=None, hash=False)  # The model never sees this.
 
 
 @attrs.frozen
@@ -148,6 +153,7 @@ class Delivery(_Stamped):
     source: Literal["event", "job", "note", "timer", "book"] = "event"
     sender: str | None = None
     id: str = ""  # of its call to `inbox`
+    heartbeat: bool = False
 
 
 @attrs.frozen
@@ -189,9 +195,13 @@ class Result(_Stamped):
 
 @attrs.frozen
 class Nudge(_Stamped):
-    """What the runtime told the model, such as that it has run out of tool rounds."""
+    """What the runtime told the model, such as that it has run out of tool rounds.
+
+    The `application` adds context with its `before_turn` hook, or with an import.
+    """
 
     text: str
+    source: Literal["runtime", "application"] = "runtime"
 
 
 @attrs.frozen
@@ -212,16 +222,23 @@ class Omission(_Stamped):
     """Later requests leave out `part` of the entries from position `start` up to `stop`.
 
     What is `withheld` is left out only for the `shop` that refused it with `error`, until the same
-    is `restored`. `text` says all this in a sentence.
+    is `restored`. What is `erased` is sent as it now stands. For any other reason, the entries are
+    left out whole and for good. `text` says all this in a sentence.
     """
 
     text: str
-    reason: Literal["withheld", "restored"]
+    reason: Literal[
+        "withheld", "restored", "erased", "rewound", "cleared", "regenerated", "heartbeat"
+    ]
     start: int
     stop: int
     part: str = "all"
     shop: str | None = None
     error: str | None = None
+
+    @property
+    def removes(self) -> bool:
+        return self.reason not in ("withheld", "restored", "erased")
 
     @property
     def subject(self) -> tuple[int, int, str, str | None]:

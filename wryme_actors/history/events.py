@@ -59,11 +59,14 @@ class ToolReturned(Event):
 
 @attrs.frozen
 class ApprovalNeeded(Event):
-    """The turn waits for `window.approve(call_id)` or `window.deny(call_id)`."""
+    """The turn waits for the window's `approve` or `deny`, or for `resolve` if it is `external`."""
 
     call_id: str
     name: str
     arguments: str
+    external: bool = False
+    expires: float | None = None  # This is in seconds since 1970.
+    delegate: str | None = None  # This window, which works for `window`, made the call.
 
 
 @attrs.frozen

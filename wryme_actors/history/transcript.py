@@ -7,9 +7,11 @@ from itertools import takewhile
 from wryme_actors.history import attachments
 from wryme_actors.history.entries import Call, Delivery, Entry, Omission, Result, Step, Summary
 
+_GAP = Omission("", "rewound", 0, 0)
+
 
 class Transcript:
-    """`entries[i]` is the stored entry at position `start + i`.
+    """`entries[i]` is the stored entry at position `start + i`, or a gap if it was removed.
 
     Everything here follows from the entries alone, so a window that has been awake for months
     holds just what it would hold after a restart, and sends the same bytes.
@@ -24,6 +26,8 @@ class Transcript:
         self.summary_at = 0
         # The latest entry that changed how those before it are sent, and its position.
         self.revision: tuple[int, Entry] | None = None
+        # What a warm shop keeps for a step before this position is no longer what we would send.
+        self.chained_from = 0
         self._most_bytes = most_bytes
         self._forget()
         self.extend(entries)
@@ -38,19 +42,15 @@ class Transcript:
         return bool(self._attached)
 
     def extend(self, entries: Iterable[Entry]) -> None:
-        known = len(self.entries)
+        known, revision = len(self.entries), self.revision
         self.entries += entries
-        revision = self.revision
         for position, entry in enumerate(self.entries[known:], self.start + known):
-            if isinstance(entry, Summary | Omission):
+            if isinstance(entry, Summary | Omission) and entry is not _GAP:
                 self.revision = position, entry
-            if isinstance(entry, Summary):
-                self.summary, self.summary_at = entry, position
+            if isinstance(entry, Omission) and entry.removes:
+                self._remove(position, entry)
         if self.revision is not revision:
-            if self.summary and self.summary.start > self.start:
-                del self.entries[: self.summary.start - self.start]
-                self.start = self.summary.start
-            self._forget()
+            self._revise()
             known = 0
         for position, entry in enumerate(self.entries[known:], self.start + known):
             self._note(position, entry)
@@ -75,6 +75,32 @@ class Transcript:
             answered.add(entry.call_id)
         return []
 
+    def _remove(self, position: int, omission: Omission) -> None:
+        if omission.reason == "cleared":
+            self._start_at(omission.stop)
+        for index in range(max(0, omission.start - self.start), position - self.start):
+            entry = self.entries[index]
+            covered = index < omission.stop - self.start
+            if voids(omission, entry) or (covered and not isinstance(entry, Summary | Omission)):
+                self.entries[index] = _GAP
+
+    def _revise(self) -> None:
+        """Work out afresh all that follows from the summaries and the omissions."""
+        self.summary, self.summary_at, self.chained_from = None, 0, 0
+        for position, entry in enumerate(self.entries, self.start):
+            if isinstance(entry, Summary) and not entry.erased:
+                self.summary, self.summary_at, self.chained_from = entry, position, position
+            elif isinstance(entry, Omission) and not entry.removes:
+                self.chained_from = position
+        if self.summary:
+            self._start_at(self.summary.start)
+        self._forget()
+
+    def _start_at(self, position: int) -> None:
+        if position > self.start:
+            del self.entries[: position - self.start]
+            self.start = position
+
     def _forget(self) -> None:
         self.withheld: dict[object, Omission] = {}
         self.has_delivery = False
@@ -84,6 +110,8 @@ class Transcript:
         self._attached: list[tuple[int, Entry]] = []
 
     def _note(self, position: int, entry: Entry) -> None:
+        if entry is _GAP:
+            return None
         if isinstance(entry, Omission):
             return note_omission(self.withheld, entry, self.start)
         if isinstance(entry, Delivery):
@@ -113,5 +141,23 @@ def note_omission(withheld: dict[object, Omission], omission: Omission, start: i
     """Keep `withheld` at what is in force, in a history that is sent from position `start`."""
     if omission.reason == "restored":
         withheld.pop(omission.subject, None)
-    elif omission.stop > start:
+    elif omission.reason == "withheld" and omission.stop > start:
         withheld[omission.subject] = omission
+
+
+def voids(omission: Omission, entry: Entry) -> bool:
+    """Whether an earlier entry is a summary of some of what the omission removes."""
+    return isinstance(entry, Summary) and entry.start > omission.start
+
+
+def first_sent(revisions: Iterable[tuple[int, Summary | Omission]]) -> int:
+    """Where a transcript must be loaded from, given all of a history's summaries and omissions."""
+    cleared, standing = 0, dict[int, Summary]()
+    for position, entry in revisions:
+        if isinstance(entry, Summary):
+            standing |= {} if entry.erased else {position: entry}
+        elif entry.reason == "cleared":
+            cleared, standing = entry.stop, {}
+        elif entry.removes:
+            standing = {at: one for at, one in standing.items() if not voids(entry, one)}
+    return max(cleared, standing[max(standing)].start if standing else 0)

@@ -36,6 +36,7 @@ ALL, TEXT, REASONING, CALLS, ATTACHMENTS = "all", "text", "reasoning", "calls", 
 
 SUMMARY = "[The earlier part of this conversation is no longer shown. In summary:]\n"
 WITHHELD = "[This part of the conversation is withheld.]"
+ERASED = "[This part of the conversation was erased.]"
 
 
 def attachment(index: int) -> str:
@@ -52,13 +53,12 @@ def visible(transcript: Transcript, shop: str | None = None) -> list[Shown]:
     for omission in withheld_from(transcript, shop):
         for position in range(max(omission.start, start), omission.stop):
             hidden[position].add(omission.part)
-    revised_at = transcript.revision[0] if transcript.revision else 0
 
     def as_sent(position: int, entry: Entry) -> Shown:
         parts = hidden.get(position, set())
         if position < transcript.attachments_from and attachments.of(entry):
             parts = parts | {ATTACHMENTS}
-        if isinstance(entry, Step) and entry.response_id and position < revised_at:
+        if isinstance(entry, Step) and entry.response_id and position < transcript.chained_from:
             # What a warm shop keeps under this id is the conversation as it was sent before.
             entry = attrs.evolve(entry, response_id=None)
         elif summary and summary.clip and position <= transcript.summary_at:
@@ -97,6 +97,24 @@ def without(entry: Entry, parts: Collection[str]) -> Entry:
     indexes = range(len(attachments.of(entry)))
     gone = [index for index in indexes if ATTACHMENTS in parts or attachment(index) in parts]
     return attachments.without(entry, gone)
+
+
+def erased(entry: Entry) -> Entry:
+    """What is stored in an entry's place once its content is destroyed. Calls keep their names."""
+    bare: Entry
+    match entry:
+        case Message():
+            bare = Message(ERASED)
+        case Result():
+            bare = Result(entry.call_id, entry.name, ERASED, entry.ok)
+        case Step():
+            calls = (Call(call.id, call.name, "{}") for call in entry.calls)
+            bare = Step((Words(ERASED), *calls), entry.origin, entry.outcome, entry.usage)
+        case Omission():
+            bare = attrs.evolve(entry, error=None)
+        case _:
+            bare = attrs.evolve(entry, text=ERASED)
+    return attrs.evolve(bare, turn=entry.turn, at=entry.at, erased=True)
 
 
 def _without_text(entry: Entry) -> Entry:

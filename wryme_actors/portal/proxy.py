@@ -16,10 +16,10 @@ from typing import Any, Self
 
 import trio
 
-from wryme_actors import Book, Events, Feed, State, Stopped, Turn, Window
+from wryme_actors import ApprovalFeed, Book, Events, Feed, State, Stopped, Turn, Window
 from wryme_actors.portal.thread import TrioThread
 
-_HANDLES = (Window, Turn, Book, Feed, State, Events)  # All else is plain data.
+_HANDLES = (Window, Turn, Book, Feed, ApprovalFeed, State, Events)  # All else is plain data.
 _BATCH = 256
 
 

@@ -6,6 +6,7 @@ Each window counts its uses of a blob, and a blob goes in the transaction that e
 import zlib
 from collections.abc import Collection, Iterable, Mapping
 
+from wryme_actors.errors import Refused
 from wryme_actors.history import attachments
 from wryme_actors.history.entries import Entry
 from wryme_actors.store.database import Tx
@@ -32,9 +33,28 @@ def keep_unlocked(tx: Tx, win: int, entry: Entry, urls: Mapping[str, str]) -> No
         )
 
 
+def share(tx: Tx, win: int, entry: Entry) -> None:
+    """Count the uses of an entry that was copied from another window."""
+    try:
+        keep(tx, win, entry, {})
+    except KeyError:
+        raise Refused("an attachment was erased while it was being copied") from None
+
+
 def load(tx: Tx, reference: str) -> str | None:
     url: str | None = tx.value("SELECT url FROM blobs WHERE reference = ?", str(reference))
     return url
+
+
+def release(tx: Tx, win: int, entry: Entry) -> None:
+    """Take back an entry's uses."""
+    references = [*map(str, attachments.references([entry]))]
+    for reference in references:
+        sql = "UPDATE blob_uses SET uses = uses - 1 WHERE win = ? AND reference = ?"
+        tx.run(sql, win, reference)
+    if references:
+        tx.run("DELETE FROM blob_uses WHERE win = ? AND uses <= 0", win)
+        _free(tx, references)
 
 
 def forget_window(tx: Tx, win: int) -> None:

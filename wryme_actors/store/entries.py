@@ -1,28 +1,29 @@
-"""A window's history: append-only, and counted for the budgets and the book as it grows."""
+"""A window's history: append-only, and counted for the book as it grows."""
 
-from collections.abc import Iterable
+import bisect
+from collections.abc import Iterable, Iterator
 
 import attrs
 
 from wryme_actors.book.pages import row_text
 from wryme_actors.history import attachments
 from wryme_actors.history.attachments import E
-from wryme_actors.history.entries import Entry, Result, Step, Summary
+from wryme_actors.history.entries import Entry, Result, Summary
 from wryme_actors.history.events import Stored
-from wryme_actors.store import blobs, codec, usage
+from wryme_actors.store import blobs, codec
 from wryme_actors.store.database import Tx
 from wryme_actors.store.row import Row
 
+_PAGE = 64
+
 
 def append(tx: Tx, row: Row, entries: Iterable[Entry]) -> list[Entry]:
-    """Store entries in the latest turn, and return them stamped, with references for images."""
+    """Store entries in the latest turn, and return them stamped, with references for attachments."""
     stamped = [attrs.evolve(_kept(tx, row, entry), turn=row.turns, at=tx.now) for entry in entries]
     for entry in stamped:
         tx.run("INSERT INTO entries VALUES (?, ?, ?)", row.id, row.length, codec.encode(entry))
         tx.announce(row, Stored(row.name, row.turns, row.length, entry))
-        row.length += 1
-        if isinstance(entry, Step | Summary):
-            usage.count(tx, row, entry.usage)
+        row.length, row.active = row.length + 1, tx.now
         if isinstance(entry, Summary):
             row.start = entry.start
         if text := row_text(entry):
@@ -33,8 +34,8 @@ def append(tx: Tx, row: Row, entries: Iterable[Entry]) -> list[Entry]:
 
 
 def _kept(tx: Tx, row: Row, entry: Entry) -> Entry:
-    """Store a result's images. Those of a message were stored when it entered the queue."""
-    if isinstance(entry, Result) and entry.images:
+    """Store a result's attachments. Those of a message were stored when it entered the queue."""
+    if isinstance(entry, Result) and attachments.of(entry):
         entry, urls = attachments.set_apart(entry)
         blobs.keep(tx, row.id, entry, urls)
     return entry
@@ -67,3 +68,23 @@ def of_kind(tx: Tx, row: Row, kind: type[E], start: int = 0) -> list[tuple[int, 
     likely = tx.run(f"{sql} ORDER BY position", row.id, start, f'%"kind":"{kind.__name__}"%')
     decoded = ((position, codec.decode(body)) for position, body in likely)
     return [(position, entry) for position, entry in decoded if isinstance(entry, kind)]
+
+
+def first_of_turn(tx: Tx, row: Row, turn: int) -> int:
+    """The position of the first entry of that turn or a later one."""
+    return bisect.bisect_left(
+        range(row.length), turn, key=lambda position: getattr(at(tx, row, position), "turn", 0)
+    )
+
+
+def backwards(tx: Tx, row: Row) -> Iterator[tuple[int, str]]:
+    """The entries as stored, with their positions, from the last to the first."""
+    for stop in range(row.length, 0, -_PAGE):
+        start = max(0, stop - _PAGE)
+        yield from reversed(list(enumerate(bodies(tx, row.id, start, stop), start)))
+
+
+def overwrite(tx: Tx, row: Row, position: int, entry: Entry) -> None:
+    """Only erasing may do this."""
+    sql = "UPDATE entries SET body = ? WHERE win = ? AND position = ?"
+    tx.run(sql, codec.encode(entry), row.id, position)

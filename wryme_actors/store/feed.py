@@ -9,19 +9,20 @@ stands at its id, and reading writes nothing.
 import json
 from typing import Any
 
-import attrs
 import msgspec
 
 from wryme_actors.replies import Reply, Status, Usage
 from wryme_actors.store import codec
+from wryme_actors.store import usage as spending
 from wryme_actors.store.database import Tx
-from wryme_actors.store.row import Row, digest
-from wryme_actors.store.usage import TOKENS
+from wryme_actors.store.row import Row, digest, has_prefix
 
-_COLUMNS = f"turn, status, text, error, details, {', '.join(TOKENS)}"
+COLUMNS = f"turn, status, text, error, details, {', '.join(spending.COLUMNS)}"
+HIDDEN = 0  # A turn with this place is before the start of every feed.
 _SELECT = (
-    f"SELECT place, turns.id, name_json, {_COLUMNS} FROM turns JOIN windows ON windows.id = win"
+    f"SELECT place, turns.id, name_json, {COLUMNS} FROM turns JOIN windows ON windows.id = win"
 )
+_DETAILS = ("warnings", "citations", "trigger", "data")
 _ADVANCE = (
     "INSERT INTO feeds VALUES (?, ?) ON CONFLICT (digest) DO UPDATE SET place = excluded.place"
     " WHERE feeds.place < excluded.place"
@@ -31,34 +32,66 @@ _UNPLACED = 2**52  # A cursor of this plus a turn's id stands just past that tur
 
 
 def add(
-    tx: Tx, row: Row, status: Status, text: str, error: str | None, usage: Usage, **details: Any
+    tx: Tx,
+    row: Row,
+    status: Status,
+    text: str,
+    error: str | None,
+    usage: Usage,
+    *,
+    hidden: bool = False,
+    **details: Any,
 ) -> Reply:
-    """`details` are the reply's other fields. Most turns have none, so they share one column."""
-    given = {name: value for name, value in details.items() if value}
-    values: tuple[Any, ...] = (
-        row.turns,
-        status.value,
-        text,
-        error,
-        codec.encode_fields(given),
-        *attrs.astuple(usage)[:4],
-    )
+    """End the latest turn. `details` are the reply's other fields."""
+    cause = row.cause
+    details |= {"trigger": cause.trigger, "data": cause.data}
+    values = _values(row.turns, status, text, error, usage, details)
+    place = HIDDEN if hidden or not row.settings.feed else None
     id = tx.value(
-        f"INSERT INTO turns (win, {_COLUMNS}) VALUES (?{', ?' * len(values)}) RETURNING id",
-        *(row.id, *values),
+        f"INSERT INTO turns (win, place, ended, seconds, {COLUMNS})"
+        f" VALUES (?, ?, ?, ?{', ?' * len(values)}) RETURNING id",
+        *(row.id, place, tx.now, max(0, tx.now - row.began) if row.began else None, *values),
     )
     return _reply(id, row.name_json, *values)
+
+
+def put(tx: Tx, row: Row, reply: Reply) -> None:
+    """Rewrite a reply. If the window has none for that turn, add it where no feed finds it."""
+    details = {name: getattr(reply, name) for name in _DETAILS}
+    values = _values(reply.turn, reply.status, reply.text, reply.error, reply.usage, details)
+    tx.run(
+        f"INSERT INTO turns (win, place, {COLUMNS}) VALUES (?, ?{', ?' * len(values)})"
+        " ON CONFLICT (win, turn) DO UPDATE"
+        " SET text = excluded.text, error = excluded.error, details = excluded.details",
+        *(row.id, HIDDEN, *values),
+    )
 
 
 def reply(tx: Tx, row: Row, turn: int) -> Reply:
     return _reply(*tx.run(f"{_SELECT} WHERE win = ? AND turn = ?", row.id, turn)[0][1:])
 
 
-def read(tx: Tx, name: str, after: int, most: int, settled: int = 0) -> list[tuple[int, Reply]]:
+def of_window(
+    tx: Tx, row: Row, first: int, after: int | None, most: int
+) -> list[tuple[int, Reply]]:
+    """A page of a window's replies, from turn `first` on."""
+    sql = f"{_SELECT} WHERE win = ? AND turn > ? ORDER BY turn LIMIT ?"
+    found = [_reply(*values[1:]) for values in tx.run(sql, row.id, after or first - 1, most)]
+    return [(one.turn, one) for one in found]
+
+
+def read(
+    tx: Tx, name: str, after: int, most: int, settled: int = 0, prefix: str | None = None
+) -> list[tuple[int, Reply]]:
     """Replies with their places, from past both `after` and what the feed has acknowledged.
 
     Turns that have no place yet follow, up to the id `settled`, in the order that they will get.
     """
+    condition, *named = has_prefix(prefix)
+
+    def select(where: str, *values: object) -> list[Any]:
+        return tx.run(f"{_SELECT} WHERE {condition} AND {where} LIMIT ?", *named, *values)
+
     last_read = 0
     if after > _UNPLACED:
         match tx.run("SELECT place FROM turns WHERE id = ?", after - _UNPLACED):
@@ -67,13 +100,13 @@ def read(tx: Tx, name: str, after: int, most: int, settled: int = 0) -> list[tup
             case found:  # If the turn was deleted, what is not acknowledged comes again.
                 after = found[0][0] if found else 0
     after = max(after, tx.value("SELECT place FROM feeds WHERE digest = ?", digest(name)) or 0)
-    rows = tx.run(f"{_SELECT} WHERE place > ? ORDER BY place LIMIT ?", after, most)
+    rows = select("place > ? ORDER BY place", after, most)
     if not tx.database.shared:
-        sql = f"{_SELECT} WHERE place IS NULL AND turns.id > ? ORDER BY turns.id LIMIT ?"
-        rows += [(row[1], *row[1:]) for row in tx.run(sql, after, most - len(rows))]
+        where = "place IS NULL AND turns.id > ? ORDER BY turns.id"
+        rows += [(row[1], *row[1:]) for row in select(where, after, most - len(rows))]
     elif settled:
-        sql = f"{_SELECT} WHERE place IS NULL AND turns.id > ? AND turns.id <= ? ORDER BY turns.id"
-        unplaced = tx.run(f"{sql} LIMIT ?", last_read, settled, most - len(rows))
+        where = "place IS NULL AND turns.id > ? AND turns.id <= ? ORDER BY turns.id"
+        unplaced = select(where, last_read, settled, most - len(rows))
         rows += [(_UNPLACED + row[1], *row[1:]) for row in unplaced]
     return [(place, _reply(*rest)) for place, *rest in rows]
 
@@ -123,6 +156,14 @@ def give_places(tx: Tx, most: int) -> None:
     tx.run(_ADVANCE, _LAST_PLACE, last)
 
 
+def _values(
+    turn: int, status: Status, text: str, error: str | None, usage: Usage, details: dict[str, Any]
+) -> tuple[Any, ...]:
+    """Most turns have no details, so they share one column."""
+    given = {name: value for name, value in details.items() if value and value != "message"}
+    return turn, status.value, text, error, codec.encode_fields(given), *spending.to_columns(usage)
+
+
 def _reply(
     id: int, name: str, turn: int, status: str, text: str, error: Any, details: str, *tokens: int
 ) -> Reply:
@@ -139,6 +180,6 @@ def _reply(
         turn=turn,
         text=text,
         error=error,
-        usage=Usage(*tokens),
+        usage=spending.from_columns(*tokens),
         **fields,
     )

@@ -11,7 +11,9 @@ from wryme_actors.store.signals import JobStopped
 
 
 @attrs.frozen
-class Running:
+class Job:
+    """Work that goes on in the background, and for how long it has."""
+
     id: str
     what: str
     seconds: float
@@ -31,9 +33,9 @@ def finish(tx: Tx, row: Row, id: str, result: str) -> None:
         items.pass_on(tx, row, Delivery(f"{what}\n{result}", "job", id), hops)
 
 
-def running(tx: Tx, row: Row) -> list[Running]:
+def running(tx: Tx, row: Row) -> list[Job]:
     sql = "SELECT id, what, started FROM jobs WHERE win = ? ORDER BY started, id"
-    return [Running(id, what, tx.now - started) for id, what, started in tx.run(sql, row.id)]
+    return [Job(id, what, tx.now - started) for id, what, started in tx.run(sql, row.id)]
 
 
 def stop(tx: Tx, row: Row, id: str) -> None:

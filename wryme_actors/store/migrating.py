@@ -1,5 +1,7 @@
 """Bringing an older store up to date. The caller holds the one transaction that does it all."""
 
+import contextlib
+import time
 from collections.abc import Mapping
 
 from wryme_actors.config.limits import Limits
@@ -16,6 +18,7 @@ def migrate(database: Database, version: int, spellings: Mapping[str, str]) -> N
         database.execute(statement)
     if version == 1:
         _set_images_apart(Tx(database, Limits(), node=0))
+        _note_last_activity(Tx(database, Limits(), node=0))
         if database.erases:  # Format 1 left what it deleted in the index and in free pages.
             database.execute("INSERT INTO erasures (search, free_pages) VALUES (1, 1)")
 
@@ -35,3 +38,13 @@ def _set_images_apart(tx: Tx) -> None:
             if table == "items":
                 size = attachments.size(entry)
                 tx.run(f"UPDATE items SET attached = ? {where}", size, win, place)
+
+
+def _note_last_activity(tx: Tx) -> None:
+    """A window whose last entry cannot tell counts as active now, so that no `prune` takes it."""
+    tx.run("UPDATE windows SET active = ?", time.time())
+    sql = "SELECT body FROM entries WHERE win = ? AND position = ?"
+    for win, length in tx.run("SELECT id, length FROM windows WHERE length > 0"):
+        with contextlib.suppress(Corrupt):
+            if at := codec.decode(tx.value(sql, win, length - 1) or "").at:
+                tx.run("UPDATE windows SET active = ? WHERE id = ?", at, win)

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 
-from wryme_actors.store import items, jobs
+from wryme_actors.store import drafts, items, jobs
 from wryme_actors.store.database import Tx
 from wryme_actors.store.row import digest
 from wryme_actors.store.signals import Joined, Peer
@@ -23,11 +23,32 @@ def join(tx: Tx, stations: Sequence[str], sharing: bool = True) -> tuple[int, bo
         *(json.dumps(stations), home, int(sharing), tx.now + lease),
     )
     tx.signals.append(Joined(Peer(joined, stations, home, sharing, lease)))
+    drafts.discard_abandoned(tx)
     broken = tx.run("SELECT id FROM windows WHERE broken IS NOT NULL")
     for row in tx.lock([win for (win,) in broken]):
         row.broken = None
         items.reschedule(tx, row)
     return joined, tx.database.shared or bool(dead)
+
+
+def offer(tx: Tx, stations: Sequence[str]) -> None:
+    """This node has other stations from now on."""
+    sql = "UPDATE nodes SET stations = ?, home = ? WHERE id = ?"
+    tx.run(sql, json.dumps(stations), digest(stations[0]), tx.node)
+
+
+def claim(tx: Tx, name: str) -> bool:
+    """Take a name unless a living node has it, and return whether this node has it now."""
+    sql = "SELECT node FROM claims JOIN nodes ON id = node WHERE digest = ?"
+    if not (holder := tx.value(sql, digest(name))):
+        tx.database.exclude(f"claim {digest(name)}")
+        tx.run(
+            "INSERT INTO claims VALUES (?, ?) ON CONFLICT (digest) DO UPDATE"
+            " SET node = excluded.node WHERE claims.node NOT IN (SELECT id FROM nodes)",
+            *(digest(name), tx.node),
+        )
+        holder = tx.value(sql, digest(name))
+    return bool(holder == tx.node)
 
 
 def leave(tx: Tx) -> None:

@@ -68,6 +68,23 @@ def file(tx: Tx, row: Row, page: int, start: int, stop: int) -> list[str]:
     return rows
 
 
+def file_again(tx: Tx, row: Row, position: int) -> None:
+    """An entry has been erased. Each span that holds it is indexed anew, and keeps its place."""
+    sql = (
+        "SELECT spans.id, page, circle, start, stop FROM spans JOIN pages ON pages.id = page"
+        " WHERE win = ? AND start <= ? AND stop > ?"
+    )
+    for span, page, circle, start, stop in tx.run(sql, row.id, position, position):
+        said = [row_text(_readable(body)) for body in entries.bodies(tx, row.id, start, stop)]
+        tokens = _tokens(attrs.evolve(row, circle=circle), "c", terms.indexed(" ".join(said)))
+        _drop_spans(tx, "page = ? AND win = ? AND start = stop AND stop = ?", page, row.id, stop)
+        tx.run("DELETE FROM search WHERE rowid = ?", span)
+        tx.database.index(span, tokens[:_TOKENS])
+        if tokens[_TOKENS:]:
+            _add_span(tx, page, tokens[_TOKENS:], row.id, stop, stop)
+        erasing.request(tx, search=True)
+
+
 def deem(tx: Tx, row: Row, topic: str, changes: dict[str, list[str]]) -> tuple[int, bool]:
     """Replace the given lists of a page, and file the next batch of unfiled history under it.
 
@@ -212,9 +229,9 @@ def _add_span(
         tx.database.index(span, tokens[at : at + _TOKENS])
 
 
-def _drop_spans(tx: Tx, condition: str, value: int) -> bool:
+def _drop_spans(tx: Tx, condition: str, *values: int) -> bool:
     """Returns whether there were any."""
-    dropped = tx.run(f"DELETE FROM spans WHERE {condition} RETURNING id", value)
+    dropped = tx.run(f"DELETE FROM spans WHERE {condition} RETURNING id", *values)
     for (span,) in dropped:
         tx.run("DELETE FROM search WHERE rowid = ?", span)
     return bool(dropped)

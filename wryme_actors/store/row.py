@@ -7,6 +7,8 @@ from typing import Any
 
 import attrs
 
+from wryme_actors.store.settings import Cause, Settings, decode
+
 
 @attrs.define
 class Row:
@@ -47,6 +49,22 @@ class Row:
     warnings_json: str  # what the running turn has gone without so far
     failed_turns: int  # in a row, up to the latest that ended
 
+    settings_json: str
+    cause_json: str
+    active: float  # when something last entered the queue or the history
+    began: float  # when the latest turn did
+
+    paused: int
+    hold: float  # No turn begins before this time, because of a debounce or an edit.
+    burst: float  # when the first of the inputs came that the debounce holds back
+    editing: int  # whether an edit of the history waits for the running turn to end
+    edition: int  # It rises when a history that is in memory must be loaded again.
+    draft: int  # whether this is a fork or an import that is not yet whole
+
+    root: int | None  # for a delegate, the window at the top of those that it works for
+    delegated: int  # the delegates of the running turn
+    traced: int  # rows in `traces`
+
     @functools.cached_property
     def name(self) -> str:
         return json.loads(self.name_json)  # type: ignore[no-any-return]
@@ -54,6 +72,18 @@ class Row:
     @property
     def station(self) -> str | None:
         return json.loads(self.station_json)  # type: ignore[no-any-return]
+
+    @property
+    def settings(self) -> Settings:
+        return Settings(**decode(self.settings_json))
+
+    @property
+    def cause(self) -> Cause:
+        return Cause(**decode(self.cause_json))
+
+    @property
+    def root_name(self) -> str:
+        return self.settings.ancestors[0] if self.root else self.name
 
     @property
     def next_to_run(self) -> int:
@@ -73,3 +103,9 @@ SELECT = f"SELECT {', '.join(COLUMNS)} FROM windows"
 def digest(text: str) -> str:
     """Stands for a name or a key in an index, whatever its length and its characters."""
     return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:32]
+
+
+def has_prefix(prefix: str | None) -> tuple[str, int, str]:
+    """A condition on a window's name, and its two values."""
+    opening = json.dumps(prefix or "")[:-1]
+    return "substr(name_json, 1, CAST(? AS INTEGER)) = ?", len(opening), opening

@@ -95,7 +95,7 @@ MIGRATIONS = {
         CREATE INDEX open_pages_page ON open_pages (page);
         {search}
     """,
-    "attachments apart, and more about each turn": """
+    "attachments, settings, delegates, traces and money": """
         CREATE TABLE blobs (reference TEXT PRIMARY KEY, url TEXT NOT NULL);
         CREATE TABLE blob_uses (
             win BIGINT NOT NULL, reference TEXT NOT NULL, uses {count}, PRIMARY KEY (win, reference)
@@ -111,6 +111,61 @@ MIGRATIONS = {
         DROP INDEX windows_due;
         CREATE INDEX windows_due ON windows (due, id) WHERE due IS NOT NULL;
 
+        ALTER TABLE windows ADD COLUMN settings_json TEXT NOT NULL DEFAULT '{{}}';
+        ALTER TABLE windows ADD COLUMN cause_json TEXT NOT NULL DEFAULT '{{}}';
+        ALTER TABLE windows ADD COLUMN active {real} NOT NULL DEFAULT 0;
+        ALTER TABLE windows ADD COLUMN began {real} NOT NULL DEFAULT 0;
+        ALTER TABLE windows ADD COLUMN paused {count};
+        ALTER TABLE windows ADD COLUMN hold {real} NOT NULL DEFAULT 0;
+        ALTER TABLE windows ADD COLUMN burst {real} NOT NULL DEFAULT 0;
+        ALTER TABLE windows ADD COLUMN editing {count};
+        ALTER TABLE windows ADD COLUMN edition {count};
+        ALTER TABLE windows ADD COLUMN draft {count};
+        ALTER TABLE windows ADD COLUMN root BIGINT;
+        ALTER TABLE windows ADD COLUMN delegated {count};
+        ALTER TABLE windows ADD COLUMN traced {count};
+        CREATE INDEX windows_draft ON windows (id) WHERE draft = 1;
+
+        ALTER TABLE items ADD COLUMN accepted {real} NOT NULL DEFAULT 0;
+        ALTER TABLE items ADD COLUMN is_answer {count};
+        ALTER TABLE items ADD COLUMN traceparent TEXT;
+
+        ALTER TABLE approvals ADD COLUMN external {count};
+        ALTER TABLE approvals ADD COLUMN expires {real};
+        ALTER TABLE approvals ADD COLUMN decided_by TEXT;
+        ALTER TABLE approvals ADD COLUMN root BIGINT;
+        ALTER TABLE approvals ADD COLUMN told TEXT NOT NULL DEFAULT '';
+        CREATE INDEX approvals_root ON approvals (root) WHERE root IS NOT NULL;
+
+        CREATE TABLE delegates (
+            win BIGINT PRIMARY KEY, parent BIGINT NOT NULL, turn {count}, call_id TEXT NOT NULL
+        );
+        CREATE INDEX delegates_parent ON delegates (parent, turn);
+
+        CREATE TABLE traces (
+            win BIGINT NOT NULL, turn {count}, number {count}, body TEXT NOT NULL,
+            chain BIGINT, chained {count}, request {bytes}, PRIMARY KEY (win, turn, number)
+        ) {compact};
+
+        ALTER TABLE turns ADD COLUMN cache_write_tokens {count};
+        ALTER TABLE turns ADD COLUMN cost {count};
+        ALTER TABLE turns ADD COLUMN unpriced BIGINT NOT NULL DEFAULT 1;
+        ALTER TABLE turns ADD COLUMN ended {real};
+        ALTER TABLE turns ADD COLUMN seconds {real};
+        ALTER TABLE spent ADD COLUMN cost {count};
+        CREATE TABLE spending (
+            win BIGINT NOT NULL, day TEXT NOT NULL, model TEXT NOT NULL,
+            input_tokens {count}, output_tokens {count},
+            cached_tokens {count}, reasoning_tokens {count},
+            cache_write_tokens {count}, cost {count}, unpriced {count},
+            PRIMARY KEY (win, day, model)
+        ) {compact};
+        INSERT INTO spending SELECT
+            win, day, '', input_tokens, output_tokens, cached_tokens, reasoning_tokens, 0, 0, 1
+            FROM usage;
+        DROP TABLE usage;
+
+        CREATE TABLE claims (digest TEXT PRIMARY KEY, node BIGINT NOT NULL);
         CREATE TABLE state (
             name TEXT NOT NULL, digest TEXT NOT NULL, body TEXT NOT NULL, PRIMARY KEY (name, digest)
         );
@@ -139,6 +194,8 @@ def stand_ins(version: int, spellings: Mapping[str, str]) -> Iterator[str]:
     for statement in map(str.strip, statements("", version, spellings)):
         if statement.startswith("CREATE TABLE"):
             yield statement.replace("CREATE", "CREATE TEMP", 1)
+        elif statement.startswith("INSERT"):  # It fills one of the temporary tables.
+            yield statement
         elif column := re.fullmatch(_ADD_COLUMN, statement):
             table, name, kind, default = column.groups()
             added.setdefault(table, []).append(f"CAST({default or 'NULL'} AS {kind}) AS {name}")

@@ -18,7 +18,7 @@ class Due:
     """The window has work in `delay` seconds, and nobody runs it."""
 
     win: int
-    name: str
+    name: str  # A delegate goes by the name of the window at the top of those that it works for.
     station: str | None
     delay: float
     home: str | None = None

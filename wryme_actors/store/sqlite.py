@@ -19,6 +19,7 @@ _APPLICATION = int.from_bytes(b"wrym")
 _SPELLINGS = {
     "serial": "INTEGER PRIMARY KEY AUTOINCREMENT",
     "real": "REAL",
+    "bytes": "BLOB",
     "compact": "WITHOUT ROWID",
     "schema": "main.",
     "search": schema.FTS5.format(name="search"),

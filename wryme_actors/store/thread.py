@@ -50,3 +50,8 @@ class DatabaseThread:
                 with contextlib.suppress(trio.RunFinishedError):
                     self._token.run_sync_soon(done.set)
             del work, function, result  # They may hold a whole history.
+
+
+async def in_thread(function: Callable[..., T], *arguments: object) -> T:
+    """For work that would stall the event loop. Others may have used up Trio's shared limiter."""
+    return await trio.to_thread.run_sync(function, *arguments, limiter=trio.CapacityLimiter(1))

@@ -4,21 +4,37 @@ A node owns a window from `begin` to `end`, and every write in between is fenced
 holds in memory is only a cache, which it brings up to date after `begin`.
 """
 
+import copy
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import attrs
 
 from wryme_actors.book.pages import PROD, Page, wants_prod
 from wryme_actors.errors import WindowBroken
-from wryme_actors.history.entries import Call, Delivery, Entry
+from wryme_actors.history.entries import PERSON, Call, Delivery, Entry, Result, Step
 from wryme_actors.history.events import Notice, TurnEnded, TurnStarted
 from wryme_actors.history.text import mint_id
 from wryme_actors.replies import Citation, Reply, Status, Usage
-from wryme_actors.store import approvals, codec, entries, feed, items, pages, usage
+from wryme_actors.store import (
+    approvals,
+    codec,
+    delegates,
+    entries,
+    feed,
+    items,
+    omitting,
+    pages,
+    traces,
+    usage,
+)
 from wryme_actors.store.database import Tx
 from wryme_actors.store.row import Row
+from wryme_actors.store.settings import Cause
 from wryme_actors.store.signals import Changed
+from wryme_actors.store.traces import Traced
+
+_EDITOR_WAIT = 2.0  # An edit that has cancelled a turn has these seconds to come before the next.
 
 
 @attrs.frozen
@@ -38,6 +54,7 @@ class Briefing:
     pages: list[Page]
     prod: bool
     parked_for: float  # seconds until the budget renews, if it is spent
+    cause: Cause
 
 
 @attrs.frozen
@@ -45,6 +62,7 @@ class Begun:
     row: Row
     earlier: int  # the length of the history before the briefing's entries
     briefing: Briefing | None  # none for a resumed turn, which may owe results first
+    spent: Usage  # by a resumed turn, so far
 
 
 @attrs.frozen(kw_only=True)
@@ -53,7 +71,7 @@ class Record:
 
     known: int  # the length of the history, as far as the turn knows
     entries: Sequence[Entry]
-    wasted: Usage  # tokens that no entry carries
+    traced: Sequence[Traced]
     warnings: Sequence[str]  # all of the turn's, so far
     prodded: bool = False
 
@@ -75,54 +93,71 @@ def begin(tx: Tx, row: Row, intake: Callable[[Row], Intake]) -> Begun | None:
     earlier, resumed = row.length, bool(row.running)
     if not resumed:
         row.turns, row.running, row.resumes = row.turns + 1, 1, 0
+        row.began, row.burst, row.hold, row.delegated = tx.now, 0, 0, 0
         row.shaped = int(items.holds_shaped_question(tx, row))
     row.owner, row.due, row.retry_at = tx.node, None, None
     tx.announce(row, TurnStarted(row.name, row.turns, resumed))
-    briefing = None if resumed else brief(tx, row, row.length, intake(row), first=True)
-    return Begun(attrs.evolve(row), earlier, briefing)
+    if resumed:
+        return Begun(copy.copy(row), earlier, None, traces.spent(tx, row))
+    briefing = brief(tx, row, row.length, intake(row), first=True)
+    return Begun(copy.copy(row), earlier, briefing, Usage())
 
 
-def brief(tx: Tx, row: Row, known: int, intake: Intake, *, first: bool = False) -> Briefing:
+def brief(
+    tx: Tx, row: Row, known: int, intake: Intake, *, first: bool = False, parked: bool = False
+) -> Briefing:
     """Move what waits from the queue into history. One transaction does both, or neither."""
     tx.fence(row)
-    alive = row.cancelled < row.turns  # or a delivery would enter a turn that answers nothing
+    # A delivery must not enter a turn that answers nothing, nor one that a person has taken over.
+    alive = row.cancelled < row.turns and not row.paused
     ready = items.take(tx, row, intake.room, intake.text_room, deliveries=alive, first=first)
     taken = _since(tx, row, known) + entries.append(tx, row, ready)
     prod = bool(intake.prod) and wants_prod(row.unfiled_rows, row.unfiled_bytes, row.quiet_rows)
     if prod and intake.prod == "delivery":
         taken += entries.append(tx, row, [Delivery(PROD, "book", id=mint_id())])
         prod, row.quiet_rows = False, 0
-    row.waiting = usage.exhausted(tx, row)
-    if row.waiting:
+    before, row.waiting = row.waiting, usage.exhausted(tx, row)
+    if row.waiting and (row.waiting != before or not parked):
         tx.announce(row, Notice(row.name, row.turns, f"the window waits: {row.waiting}"))
     parked_for = usage.DAY - tx.now % usage.DAY if row.waiting else 0
-    return Briefing(taken, pages.opened(tx, row) if intake.prod else [], prod, parked_for)
+    opened = pages.opened(tx, row) if intake.prod else []
+    return Briefing(taken, opened, prod, parked_for, row.cause)
 
 
-def record(tx: Tx, row: Row, new: Record, guarded: Sequence[Call] = ()) -> list[Entry]:
+def record(tx: Tx, row: Row, new: Record, guarded: Mapping[Call, float | None]) -> list[Entry]:
     """Append entries, and return all that the turn lacks. `guarded` calls wait for approval."""
     tx.fence(row)
     if new.prodded:
         row.quiet_rows = 0
     stored = _since(tx, row, new.known) + entries.append(tx, row, new.entries)
-    usage.count(tx, row, new.wasted)
+    traces.add(tx, row, new.traced)
+    if row.delegated:
+        delegates.dismiss(tx, row, {one.call_id for one in new.entries if isinstance(one, Result)})
     row.warnings_json = json.dumps(new.warnings)
     approvals.request(tx, row, guarded)
     return stored
 
 
-def end(tx: Tx, row: Row, new: Record, ending: Ending, spent: Usage) -> tuple[list[Entry], bool]:
+def end(
+    tx: Tx, row: Row, new: Record, ending: Ending, spent: Usage
+) -> tuple[list[Entry], Reply | None]:
     """Append the last entries and end the turn, unless it owes a message an answer.
 
     `spent` is the whole turn's usage.
     """
-    stored = record(tx, row, new)
+    stored = record(tx, row, new, {})
     if ending.answered and items.holds_message(tx, row, row.turns):
-        return stored, False
-    stored += entries.append(tx, row, items.take(tx, row, deliveries=False))
+        return stored, None
+    heartbeat_at = row.cause.heartbeat_at
+    silent = ending.status == Status.COMPLETED and omitting.is_no_reply(ending.text)
+    if hidden := silent and heartbeat_at is not None:
+        stored += omitting.omit_heartbeat(tx, row, heartbeat_at or 0)
+    left = items.take(tx, row, deliveries=False, last=True) + items.take_appended(tx, row)
+    stored += entries.append(tx, row, left)
     approvals.clear(tx, row)
     limits = tx.limits
-    if ending.passing and 0 < row.wake_attempts <= limits.wake_retries:
+    answered_since = bool(left) and isinstance(left[-1], Step)
+    if ending.passing and not answered_since and 0 < row.wake_attempts <= limits.wake_retries:
         delay = min(
             limits.wake_backoff * 2 ** min(row.wake_attempts - 1, 64), limits.longest_wake_backoff
         )
@@ -133,6 +168,8 @@ def end(tx: Tx, row: Row, new: Record, ending: Ending, spent: Usage) -> tuple[li
         row.wake_attempts = 0
     row.running, row.owner, row.waiting = 0, None, None
     row.warnings_json = "[]"
+    if row.editing:
+        row.editing, row.hold = 0, max(row.hold, tx.now + _EDITOR_WAIT)
     if ending.status != Status.CANCELLED:
         row.failed_turns = row.failed_turns + 1 if ending.status == Status.FAILED else 0
     reply = feed.add(
@@ -142,12 +179,13 @@ def end(tx: Tx, row: Row, new: Record, ending: Ending, spent: Usage) -> tuple[li
         ending.text,
         ending.error,
         spent,
+        hidden=hidden,
         warnings=new.warnings,
         citations=ending.citations,
     )
     tx.announce(row, TurnEnded(row.name, row.turns, reply))
     items.reschedule(tx, row)
-    return stored, True
+    return stored, reply
 
 
 def reply(tx: Tx, row: Row, turn: int) -> Reply | None:
@@ -165,12 +203,13 @@ def idle(tx: Tx, row: Row) -> bool:
 def retry(tx: Tx, row: Row) -> int | None:
     """Revive a broken window, or answer what a failed turn left. Returns the turn that will."""
     revived, row.broken = row.broken is not None, None
-    if not row.running and row.turns and feed.reply(tx, row, row.turns).status == Status.FAILED:
+    if not row.running and row.turns and _left_unanswered(tx, row):
         row.retry_at = 0
     elif not revived:
         return None
     items.reschedule(tx, row)
-    return row.turns if row.running else row.turns + 1 if row.due == 0 else None
+    due = row.retry_at == 0 or not items.idle(tx, row)
+    return row.turns if row.running else row.turns + 1 if due else None
 
 
 def mark_broken(tx: Tx, row: Row, why: str) -> None:
@@ -178,6 +217,18 @@ def mark_broken(tx: Tx, row: Row, why: str) -> None:
         row.broken, row.owner, row.due = why, None, None
         tx.announce(row, Notice(row.name, row.turns, f"the window is broken: {why}"))
         tx.signals.append(Changed(row.id))
+
+
+def _left_unanswered(tx: Tx, row: Row) -> bool:
+    """Whether the latest turn failed, and nobody has since answered it or rewound it."""
+    if feed.reply(tx, row, row.turns).status != Status.FAILED:
+        return False
+    for _, entry in omitting.standing(tx, row):
+        if not (isinstance(entry, Step) and entry.outcome == "failed"):
+            return not isinstance(entry, Step) or (
+                entry.turn == row.turns and entry.origin != PERSON
+            )
+    return False
 
 
 def _since(tx: Tx, row: Row, known: int) -> list[Entry]:

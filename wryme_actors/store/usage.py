@@ -1,88 +1,150 @@
-"""Tokens by window and by day. Days are UTC, so that all nodes agree on them."""
+"""Tokens and money by window, day and model. Days are UTC, so that all nodes agree on them.
+
+Money is stored as a whole number of billionths, so that no sum drifts. What a delegate uses is
+counted for the window at the top of those that it works for.
+"""
 
 import datetime
 import json
+from collections.abc import Collection, Iterable
 
 import attrs
 
-from wryme_actors.replies import Usage
+from wryme_actors.replies import COST_DIGITS, Usage
 from wryme_actors.store.database import Tx
-from wryme_actors.store.row import Row, digest
+from wryme_actors.store.row import Row, digest, has_prefix
 
 DAY = 86_400
-TOKENS = ("input_tokens", "output_tokens", "cached_tokens", "reasoning_tokens")
+COLUMNS = (
+    *("input_tokens", "output_tokens", "cached_tokens", "reasoning_tokens", "cache_write_tokens"),
+    *("cost", "unpriced"),
+)
+GROUPS = ("window", "prefix", "model", "day")
+_UNITS = 10**COST_DIGITS
 _DELETED = "(deleted)"
 _ADD = (
-    "INSERT INTO usage VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (win, day) DO UPDATE SET "
-    + ", ".join(f"{column} = usage.{column} + excluded.{column}" for column in TOKENS)
+    f"INSERT INTO spending VALUES (?, ?, ?{', ?' * len(COLUMNS)})"
+    " ON CONFLICT (win, day, model) DO UPDATE SET "
+    + ", ".join(f"{column} = spending.{column} + excluded.{column}" for column in COLUMNS)
 )
+_WINDOWS_DAY = (
+    "SELECT sum(input_tokens + output_tokens), sum(cost) FROM spending WHERE win = ? AND day = ?"
+)
+_STORES_DAY = "SELECT sum(tokens), sum(cost) FROM spent WHERE day = ?"
+
+Place = tuple[int, str, str]
 
 
 @attrs.frozen
 class DailyUsage:
-    window: str
-    day: datetime.date
+    """What one group used. A field that the usage was not grouped by is None.
+
+    In a grouping by prefix, `window` is the prefix.
+    """
+
+    window: str | None
+    day: datetime.date | None
     usage: Usage
+    model: str | None = None
 
 
-def count(tx: Tx, row: Row, usage: Usage) -> None:
-    if not usage.total_tokens:
+def to_columns(usage: Usage) -> tuple[int, ...]:
+    return (
+        *(usage.input_tokens, usage.output_tokens, usage.cached_tokens, usage.reasoning_tokens),
+        *(usage.cache_write_tokens, round((usage.cost or 0) * _UNITS), int(usage.cost is None)),
+    )
+
+
+def from_columns(*values: int) -> Usage:
+    *tokens, written, cost, unpriced = map(int, values)
+    return Usage(*tokens, cache_write_tokens=written, cost=None if unpriced else cost / _UNITS)
+
+
+def count(tx: Tx, row: Row, model: str, usage: Usage) -> None:
+    if not (usage.total_tokens or usage.cost):
         return
-    day = _today(tx)
-    tx.run(_ADD, row.id, day, *attrs.astuple(usage)[:4])
+    day, values = _today(tx), to_columns(usage)
+    tx.run(_ADD, row.root or row.id, day, model, *values)
     # The day's total outlives deleted windows. It is kept by node, so that nodes share no row.
     tx.run(
-        "INSERT INTO spent VALUES (?, ?, ?)"
-        " ON CONFLICT (day, node) DO UPDATE SET tokens = spent.tokens + excluded.tokens",
-        *(day, tx.node, usage.total_tokens),
+        "INSERT INTO spent VALUES (?, ?, ?, ?) ON CONFLICT (day, node) DO UPDATE"
+        " SET tokens = spent.tokens + excluded.tokens, cost = spent.cost + excluded.cost",
+        *(day, tx.node, usage.total_tokens, values[COLUMNS.index("cost")]),
     )
 
 
 def exhausted(tx: Tx, row: Row) -> str | None:
-    """Why the window may make no more requests today."""
-    mine = "SELECT input_tokens + output_tokens FROM usage WHERE day = ? AND win = ?"
-    everyone = "SELECT sum(tokens) FROM spent WHERE day = ?"
-    for name, limit, sql, values in (
-        ("window_day_tokens", tx.limits.window_day_tokens, mine, [row.id]),
-        ("day_tokens", tx.limits.day_tokens, everyone, []),
-    ):
-        if limit is not None and (tx.value(sql, _today(tx), *values) or 0) >= limit:
-            return (
-                f"today's budget of {limit} tokens is spent (Limits.{name}); it renews at 00:00 UTC"
-            )
+    """Why the window may make no more requests today. Its own budget overrides the limits'."""
+    payer, limits = (row.root and tx.peek(row.root)) or row, tx.limits
+    own = payer.settings.budget
+    for index, kind in enumerate(("tokens", "cost")):
+        windows = getattr(limits, f"window_day_{kind}")
+        source = "the window's own" if kind in own else f"Limits.window_day_{kind}"
+        for most, name, sql, values in (
+            (own.get(kind, windows), source, _WINDOWS_DAY, [payer.id]),
+            (getattr(limits, f"day_{kind}"), f"Limits.day_{kind}", _STORES_DAY, []),
+        ):
+            if most is None:
+                continue
+            spent = int(tx.run(sql, *values, _today(tx))[0][index] or 0)
+            if (spent / _UNITS if kind == "cost" else spent) >= most:
+                budget = f"{most:g} in money" if kind == "cost" else f"{most} tokens"
+                return f"today's budget of {budget} is spent ({name}); it renews at 00:00 UTC"
     return None
 
 
 def daily(
-    tx: Tx, window: str | None, day: datetime.date | None, after: tuple[int, str] | None, most: int
-) -> list[tuple[tuple[int, str], DailyUsage]]:
-    """A page of the days' usage, by window and then by day."""
-    conditions, values = ["(win, day) > (?, ?)"], [*(after or (0, ""))]
+    tx: Tx,
+    window: str | None,
+    prefix: str | None,
+    days: tuple[datetime.date, datetime.date],
+    after: Place | None,
+    most: int,
+) -> list[tuple[Place, DailyUsage]]:
+    """A page of the usage from the first of `days` to the last, by window, day and model."""
+    conditions = ["(win, day, model) > (?, ?, ?) AND day BETWEEN ? AND ?"]
+    values = [*(after or (0, "", "")), *(day.isoformat() for day in days)]
     if window is not None:
         conditions.append(
             "win = (SELECT id FROM windows WHERE digest = ?"
             " UNION ALL SELECT win FROM deleted_windows WHERE digest = ?)"
         )
         values += [digest(window)] * 2
-    if day is not None:
-        conditions.append("day = ?")
-        values.append(day.isoformat())
+    if prefix:
+        condition, *more = has_prefix(prefix)
+        conditions.append(condition)
+        values += more
     rows = tx.run(
-        f"SELECT win, name_json, day, {', '.join(TOKENS)} FROM usage LEFT JOIN windows ON id = win"
-        f" WHERE {' AND '.join(conditions)} ORDER BY win, day LIMIT ?",
+        f"SELECT win, day, model, name_json, {', '.join(COLUMNS)} FROM spending"
+        f" LEFT JOIN windows ON id = win WHERE {' AND '.join(conditions)}"
+        " ORDER BY win, day, model LIMIT ?",
         *(*values, most),
     )
     found = []
-    for win, stored, date, *tokens in rows:
+    for win, day, model, stored, *counts in rows:
         name = json.loads(stored) if stored else _DELETED if window is None else window
-        used = DailyUsage(name, datetime.date.fromisoformat(date), Usage(*tokens))
-        found.append(((win, date), used))
+        date = datetime.date.fromisoformat(day)
+        found.append(((win, day, model), DailyUsage(name, date, from_columns(*counts), model)))
     return found
+
+
+def grouped(rows: Iterable[DailyUsage], by: Collection[str], separator: str) -> list[DailyUsage]:
+    """Sum the rows. A name's prefix is all of it up to and with its first `separator`."""
+    sums: dict[tuple[object, ...], Usage] = {}
+    for row in sorted(rows, key=lambda row: str(row.day)):
+        prefix = "".join(str(row.window).partition(separator)[:2]) if "prefix" in by else None
+        key = (
+            row.window if "window" in by else prefix,
+            row.day if "day" in by else None,
+            (row.model or None) if "model" in by else None,
+        )
+        sums[key] = sums.get(key, Usage()) + row.usage
+    return [DailyUsage(name, day, used, model) for (name, day, model), used in sums.items()]  # type: ignore[arg-type]
 
 
 def keep_nameless(tx: Tx, row: Row) -> None:
     """The window is being deleted. What it has spent stays, under a digest of its name."""
-    if tx.run("SELECT 1 FROM usage WHERE win = ? LIMIT 1", row.id):
+    if tx.run("SELECT 1 FROM spending WHERE win = ? LIMIT 1", row.id):
         tx.run("INSERT INTO deleted_windows VALUES (?, ?)", row.id, digest(row.name))
 
 
@@ -90,7 +152,7 @@ def inherit(tx: Tx, row: Row) -> None:
     """A new window takes over what a deleted one of its name has spent."""
     if old := tx.value("SELECT win FROM deleted_windows WHERE digest = ?", digest(row.name)):
         tx.run("DELETE FROM deleted_windows WHERE win = ?", old)
-        tx.run("UPDATE usage SET win = ? WHERE win = ?", row.id, old)
+        tx.run("UPDATE spending SET win = ? WHERE win = ?", row.id, old)
 
 
 def _today(tx: Tx) -> str:

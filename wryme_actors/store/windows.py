@@ -1,24 +1,30 @@
 """Making, listing and deleting windows, and notes between those of one circle."""
 
+import datetime
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import attrs
 
 from wryme_actors.errors import Refused
 from wryme_actors.history.entries import Delivery
 from wryme_actors.history.text import storable
-from wryme_actors.store import blobs, erasing, items, pages, usage
+from wryme_actors.store import blobs, erasing, items, pages, settings, usage
 from wryme_actors.store.database import Lost, Tx
-from wryme_actors.store.row import SELECT, Row, digest
-from wryme_actors.store.signals import Deleted
+from wryme_actors.store.row import SELECT, Row, digest, has_prefix
+from wryme_actors.store.signals import Changed, Deleted
 
-_OWNED = ("entries", "items", "keys", "turns", "approvals", "jobs")
+_OWNED = ("entries", "items", "keys", "turns", "approvals", "jobs", "delegates", "traces")
+_PRUNABLE = (
+    "active <= ? AND running = 0 AND backlog = 0 AND retry_at IS NULL AND root IS NULL"
+    " AND draft = 0 AND NOT EXISTS (SELECT 1 FROM jobs WHERE win = windows.id)"
+)
 
 
 @attrs.frozen(kw_only=True)
 class WindowInfo:
-    """A window's settings and state. A setting is None where it has the default."""
+    """A window's settings and state. A setting is None, or empty, where it has the default."""
 
     name: str
     station: str | None
@@ -30,6 +36,17 @@ class WindowInfo:
     running: bool
     waiting: str | None  # why the running turn is parked
     broken: str | None
+    prompt: str | None = None
+    data: dict[str, Any] = attrs.field(factory=dict, hash=False)
+    debounce: float | None = None
+    dials: dict[str, Any] = attrs.field(factory=dict, hash=False)
+    external_tools: tuple[dict[str, Any], ...] = attrs.field(default=(), hash=False)
+    budget: dict[str, float] = attrs.field(factory=dict, hash=False)
+    feed: bool = True
+    paused: bool = False
+    parent: str | None = None  # the window that this one works for, as a delegate
+    failed_turns: int = 0  # in a row, up to the latest that ended
+    last_active: datetime.datetime | None = None
 
 
 def find(tx: Tx, name: str) -> int | None:
@@ -37,23 +54,45 @@ def find(tx: Tx, name: str) -> int | None:
 
 
 def ensure(
-    tx: Tx, name: str, station: str | None, circle: str | None, tools: Sequence[str] | None
+    tx: Tx,
+    name: str,
+    station: str | None,
+    circle: str | None,
+    tools: Sequence[str] | None,
+    others: Mapping[str, Any] | None = None,
 ) -> int:
     """Get or make a window, and change the settings that are given."""
     if (win := find(tx, name)) and (row := tx.peek(win)):
         given = (station, circle, None if tools is None else tuple(tools))
         stored = (row.station, json.loads(row.circle_json), row.tools)
-        if all(new in (None, old) for new, old in zip(given, stored, strict=True)):
+        same = all(new in (None, old) for new, old in zip(given, stored, strict=True))
+        if same and _settings_json(row, others) == row.settings_json:
             return win
+    row = insert(tx, digest(name), name)
+    if not row.circle:  # It is new.
+        usage.inherit(tx, row)
+    configure(tx, row, station, circle, tools, others)
+    return row.id
+
+
+def insert(tx: Tx, key: str, name: str) -> Row:
     sql = (
-        "INSERT INTO windows (digest, name_json, home)"
-        " VALUES (?, ?, (SELECT home FROM nodes WHERE id = ?))"
+        "INSERT INTO windows (digest, name_json, active, home)"
+        " VALUES (?, ?, ?, (SELECT home FROM nodes WHERE id = ?))"
         " ON CONFLICT (digest) DO UPDATE SET digest = excluded.digest RETURNING id"
     )
-    row = tx.window(tx.value(sql, digest(name), json.dumps(name), tx.node))
-    if not row.circle:  # It is new.
-        row.circle = _alone(row)
-        usage.inherit(tx, row)
+    return tx.window(tx.value(sql, key, json.dumps(name), tx.now, tx.node))
+
+
+def configure(
+    tx: Tx,
+    row: Row,
+    station: str | None,
+    circle: str | None,
+    tools: Sequence[str] | None,
+    others: Mapping[str, Any] | None,
+) -> None:
+    row.circle = row.circle or _alone(row)
     if circle is not None and row.circle != digest(circle):
         row.circle, row.circle_json = digest(circle), json.dumps(circle)
         pages.dismiss_all(tx, row)
@@ -62,10 +101,17 @@ def ensure(
     if station is not None and station != row.station:
         row.station_json = json.dumps(station)
         items.reschedule(tx, row)  # another node may have to run it now
-    return row.id
+    row.settings_json = _settings_json(row, others)
+    if row.waiting:  # A turn that is parked may now have a larger budget.
+        tx.signals.append(Changed(row.id))
+
+
+def _settings_json(row: Row, changes: Mapping[str, Any] | None) -> str:
+    return settings.encode(attrs.evolve(row.settings, **changes)) if changes else row.settings_json
 
 
 def info(tx: Tx, row: Row) -> WindowInfo:
+    own, active = row.settings, datetime.datetime.fromtimestamp(row.active, datetime.UTC)
     return WindowInfo(
         name=row.name,
         station=row.station,
@@ -77,17 +123,34 @@ def info(tx: Tx, row: Row) -> WindowInfo:
         running=bool(row.running),
         waiting=row.waiting,
         broken=row.broken,
+        prompt=own.prompt or None,
+        data=own.data,
+        debounce=own.debounce or None,
+        dials=own.dials,
+        external_tools=tuple(own.external_tools),
+        budget=own.budget,
+        feed=own.feed,
+        paused=bool(row.paused),
+        parent=own.ancestors[-1] if own.ancestors else None,
+        failed_turns=row.failed_turns,
+        last_active=active if row.active else None,
     )
 
 
-def listing(tx: Tx, skip: int, after: int | None, most: int) -> list[tuple[int, WindowInfo]]:
+def listing(
+    tx: Tx, prefix: str | None, skip: int, after: int | None, most: int
+) -> list[tuple[int, WindowInfo]]:
     """A page of the windows, oldest first. The first page begins after `skip` of them."""
-    sql = f"{SELECT} WHERE id > ? ORDER BY id LIMIT ? OFFSET ?"
-    found = tx.run(sql, after or 0, most, 0 if after else skip)
+    condition, *named = has_prefix(prefix)
+    sql = f"{SELECT} WHERE {condition} AND draft = 0 AND id > ? ORDER BY id LIMIT ? OFFSET ?"
+    found = tx.run(sql, *named, after or 0, most, 0 if after else skip)
     return [(values[0], info(tx, Row(*values))) for values in found]
 
 
-def delete(tx: Tx, row: Row) -> None:
+def delete(tx: Tx, row: Row) -> list[int]:
+    """Delete a window with its delegates, and theirs. Returns the ids of all."""
+    children = tx.run("SELECT win FROM delegates WHERE parent = ?", row.id)
+    gone = [win for child in tx.lock([win for (win,) in children]) for win in delete(tx, child)]
     pages.forget_window(tx, row, _alone(row))
     blobs.forget_window(tx, row.id)
     usage.keep_nameless(tx, row)
@@ -97,6 +160,20 @@ def delete(tx: Tx, row: Row) -> None:
     tx.run("DELETE FROM windows WHERE id = ?", row.id)
     tx.forget(row)
     tx.signals.append(Deleted(row.id))
+    return [*gone, row.id]
+
+
+def prunable(tx: Tx, idle_for: float, after: int | None, most: int) -> list[tuple[int, int]]:
+    sql = f"SELECT id, id FROM windows WHERE {_PRUNABLE} AND id > ? ORDER BY id LIMIT ?"
+    return [*map(tuple, tx.run(sql, tx.now - idle_for, after or 0, most))]
+
+
+def prune(tx: Tx, wins: Sequence[int], idle_for: float) -> int:
+    """Delete those that are still idle, now that they are locked. Returns how many."""
+    rows = tx.lock(wins)
+    tx.save()
+    sql = f"SELECT 1 FROM windows WHERE {_PRUNABLE} AND id = ?"
+    return len([delete(tx, row) for row in rows if tx.value(sql, tx.now - idle_for, row.id)])
 
 
 def neighbours(tx: Tx, row: Row, most: int) -> list[str]:

@@ -1,7 +1,7 @@
 """What a tool may know and do besides its arguments."""
 
-from collections.abc import Awaitable, Callable
-from typing import Concatenate, ParamSpec, Protocol, TypeVar
+from collections.abc import Awaitable, Callable, Iterable
+from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar, overload
 
 import attrs
 
@@ -72,6 +72,40 @@ class ToolContext:
     call_id: str
     _win: int = attrs.field(repr=False)
     _host: Host = attrs.field(repr=False)
+    data: dict[str, Any] = attrs.field(factory=dict, kw_only=True, repr=False, hash=False)
+    sender: str | None = attrs.field(default=None, kw_only=True)
+    _delegate_to: Callable[..., Awaitable[Any]] | None = attrs.field(
+        default=None, kw_only=True, repr=False, eq=False
+    )
+
+    @overload
+    async def delegate(
+        self, task: str, *, station: str | None = None, tools: Iterable[Any] | None = None
+    ) -> str: ...
+    @overload
+    async def delegate(
+        self,
+        task: str,
+        *,
+        station: str | None = None,
+        tools: Iterable[Any] | None = None,
+        into: type[T],
+    ) -> T: ...
+    async def delegate(
+        self,
+        task: str,
+        *,
+        station: str | None = None,
+        tools: Iterable[Any] | None = None,
+        into: type[T] | None = None,
+    ) -> Any:
+        """Have a child window do a task, and return its answer, as text or as an `into`.
+
+        It has this window's station, tools and data unless told otherwise, and none of its
+        history. If the call is run again after a crash, the same task finds the same child.
+        """
+        assert self._delegate_to
+        return await self._delegate_to(task, station, tools, into)
 
     async def _commit(
         self, run: Callable[Concatenate[Tx, Row, P], T], /, *args: P.args, **kwargs: P.kwargs

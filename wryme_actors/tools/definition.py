@@ -29,6 +29,8 @@ class Tool:
     safe_to_rerun: bool = False
     needs_approval: bool = False
     background: bool = False
+    external: bool = False
+    expires_after: float | None = None
     _parse: schemas.Parser = attrs.field(repr=False)
     _contexts: tuple[str, ...] = attrs.field(repr=False)
     _starts_jobs: bool = attrs.field(default=False, repr=False)
@@ -50,6 +52,8 @@ class Options(TypedDict, total=False):
     safe_to_rerun: bool
     needs_approval: bool
     background: bool
+    external: bool  # The function is never run, and the result comes through `window.resolve`.
+    expires_after: float | None  # the seconds that a call waits for its approval or its result
 
 
 @overload
@@ -70,6 +74,9 @@ def tool(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
     if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name):
         raise ConfigError(f"a tool's name is 1 to 64 of A-Z, a-z, 0-9, _ and -, not {name!r}")
     check_timeout(name, options.get("timeout"))
+    check_timeout(name, options.get("expires_after"), "expires_after")
+    if options.get("external") and options.get("background"):
+        raise ConfigError(f"tool {name}: an external tool cannot run in the background")
     if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
         raise ConfigError(f"tool {name}: a tool returns its result, and cannot yield")
     doc = docstring_parser.parse(inspect.getdoc(written) or "")
@@ -90,9 +97,9 @@ def tool(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
     )
 
 
-def check_timeout(name: str, timeout: object) -> None:
+def check_timeout(name: str, timeout: object, option: str = "timeout") -> None:
     if not (timeout is None or (isinstance(timeout, int | float) and timeout > 0)):
-        raise ConfigError(f"tool {name}: timeout must be a number of seconds above 0")
+        raise ConfigError(f"tool {name}: {option} must be a number of seconds above 0")
 
 
 async def invoke(

@@ -1,14 +1,17 @@
 """A supervisor's tools, and those of them that one window's model is told about."""
 
+import functools
+import json
 import logging
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from wryme_actors.config.roster import pick
 from wryme_actors.errors import ConfigError
 from wryme_actors.history.replay import INBOX
 from wryme_actors.tools.definition import Tool
+from wryme_actors.tools.definition import tool as make_tool
 from wryme_actors.tools.job_tool import job_tool
 
 log = logging.getLogger("wryme_actors")
@@ -72,12 +75,18 @@ class Toolbox:
                 found.append(name if awaited else pick("tool", name, self._all).name)
         return found
 
-    def select(self, names: Collection[str] | None) -> dict[str, Tool]:
-        """In a fixed order, with the built-in tools that the chosen ones need."""
+    def select(
+        self, names: Collection[str] | None, external: Iterable[Mapping[str, Any]] = ()
+    ) -> dict[str, Tool]:
+        """In a fixed order, with a window's own `external` ones and the built-in ones needed."""
         self._admit()
         chosen = [tool for tool in self._all.values() if names is None or tool.name in names]
         if any(tool._starts_jobs for tool in chosen):
             chosen += self._job
+        for own in map(_external, map(json.dumps, external)):
+            if any(own.name == tool.name for tool in [*chosen, _INBOX]):
+                raise ConfigError(f"two of the window's tools are named {own.name!r}")
+            chosen.append(own)
         return {tool.name: tool for tool in chosen if tool is not _INBOX} | {INBOX: _INBOX}
 
     def missing(self, names: Collection[str] | None) -> list[str]:
@@ -99,6 +108,19 @@ class Toolbox:
         self._away = [late for late in self._away if late.absence]
         in_order = [*(tool for one in self._sets for tool in one), *self._job, _INBOX]
         self._all = {tool.name: tool for tool in in_order if self._all[tool.name] is tool}
+
+
+@functools.lru_cache(256)
+def _external(declared: str) -> Tool:
+    match json.loads(declared):
+        case {"name": str(name), **rest} if not rest.keys() - {"description", "parameters"}:
+            description = rest.get("description") or ""
+            schema = rest.get("parameters") or {"type": "object", "properties": {}}
+            if isinstance(description, str) and isinstance(schema, dict):
+                return make_tool(
+                    _nothing_new, name=name, description=description, schema=schema, external=True
+                )
+    raise ConfigError("an external tool is a dict of a name, a description and parameters")
 
 
 def declare(tools: dict[str, Tool], has_delivery: bool) -> list[dict[str, Any]]:

@@ -7,44 +7,30 @@ from typing import Any
 import attrs
 import trio
 
-from wryme_actors.bus.signals import Bus
 from wryme_actors.config.roster import some_names
 from wryme_actors.errors import ToolError
-from wryme_actors.history.entries import Call, Image, Result, Step
+from wryme_actors.history.entries import Call, Result, Step
 from wryme_actors.history.text import clip
-from wryme_actors.store.approvals import Verdict
-from wryme_actors.tools.context import Host, ToolContext, Work
-from wryme_actors.tools.definition import Tool, invoke
-from wryme_actors.tools.results import outcome, presentable
+from wryme_actors.store import approvals
+from wryme_actors.tools.definition import Tool
+from wryme_actors.tools.results import presentable
 from wryme_actors.tools.toolbox import meant_name
-from wryme_actors.turn.journal import Journal
-from wryme_actors.turn.places import Place
+from wryme_actors.turn.invoking import UNKNOWN, Invocation, Surroundings
 
-UNKNOWN = (
-    "Outcome unknown: the program was restarted during this call, so it may or may not have taken"
-    " effect. Check before you repeat it."
-)
+_Runs = dict[Call, Callable[[], Awaitable[None]]]
 
 
 class Calls:
-    def __init__(
-        self,
-        journal: Journal,
-        tools: dict[str, Tool],
-        host: Host,
-        bus: Bus,
-        place: Place,
-        lease_held: Callable[[], Awaitable[None]],
-    ) -> None:
-        self._journal = journal
+    def __init__(self, tools: dict[str, Tool], around: Surroundings) -> None:
         self._tools = tools
-        self._host = host
-        self._bus = bus
-        self._place = place
-        self._lease_held = lease_held
+        self._around = around
+        self._journal = around.journal
+        self._limits = around.host.limits
 
     def with_meant_names(self, step: Step) -> Step:
         """Call this before the step is stored, so that an approval names the tool that runs."""
+        if not step.calls:
+            return step
         parts = (
             attrs.evolve(part, name=meant_name(part.name, self._tools))
             if isinstance(part, Call)
@@ -55,11 +41,15 @@ class Calls:
 
     async def run_new(self, calls: Sequence[Call], *, prodded: bool) -> bool:
         """Store the step, then run its calls. Returns whether any of them was fit to run."""
-        fit = self._fit(calls)
-        guarded = [call for call in fit if self._tools[call.name].needs_approval]
-        await self._journal.save(guarded, prodded=prodded)
-        await self._run(fit, {call.id for call in guarded})
-        return bool(fit)
+        guarded = {
+            call: tool.expires_after or self._limits.approval_timeout
+            for call in calls
+            if (tool := self._tools.get(call.name)) and tool.needs_approval
+        }
+        runs = self._fit(calls, {call.id for call in guarded})
+        guarded = {call: seconds for call, seconds in guarded.items() if call in runs}
+        await self._run(runs, lambda: self._journal.save(guarded, prodded=prodded))
+        return bool(runs)
 
     async def resume(self) -> None:
         """Settle the calls that a stop or a crash left without a result.
@@ -69,27 +59,33 @@ class Calls:
         journal = self._journal
         if not (calls := journal.transcript.unanswered()):
             return
-        unclaimed = await journal.unclaimed_calls()
-        safe = {name for name, tool in self._tools.items() if tool.safe_to_rerun}
-        again = []
+        unclaimed = await journal.commit(approvals.unclaimed)
+        safe = {name for name, tool in self._tools.items() if tool.safe_to_rerun or tool.external}
+        again, runs = [], _Runs()
         for call in calls:
             if call.id in unclaimed or call.name in safe:
                 again.append(call)
+            elif journal.row.delegated:
+                runs[call] = Invocation(self._around, call).give_up
             else:
-                self._result(call, UNKNOWN, ok=False)
-        fit = self._fit(again)
-        await journal.save()
-        await self._run(fit, unclaimed)
+                journal.add(Result(call.id, call.name, UNKNOWN, False))
+        await self._run(runs | self._fit(again, unclaimed), journal.save)
 
-    def _fit(self, calls: Sequence[Call]) -> dict[Call, dict[str, Any]]:
-        """The calls that can run, with their arguments. The others get their results here."""
-        fit = {}
+    def _fit(self, calls: Sequence[Call], guarded: Collection[str]) -> _Runs:
+        """How to run each call that can be run. The others get their results here."""
+        runs, slots = _Runs(), trio.CapacityLimiter(self._limits.parallel_calls)
         for call in calls:
             try:
-                fit[call] = self._arguments(call)
+                arguments = self._arguments(call)
             except Exception as error:  # the tool's own types may do the checking
-                self._result(call, presentable(self._host, f"Error: not run. {error}"), ok=False)
-        return fit
+                text = presentable(self._around.host, f"Error: not run. {error}")
+                self._journal.add(Result(call.id, call.name, text, False))
+            else:
+                run, tool = Invocation(self._around, call).run, self._tools[call.name]
+                runs[call] = functools.partial(
+                    run, tool, arguments, slots, guarded=call.id in guarded
+                )
+        return runs
 
     def _arguments(self, call: Call) -> dict[str, Any]:
         if call.name not in self._tools:
@@ -101,65 +97,26 @@ class Calls:
             )
         return self._tools[call.name]._parse(call.arguments)
 
-    async def _run(self, calls: dict[Call, dict[str, Any]], guarded: Collection[str]) -> None:
-        slots = trio.CapacityLimiter(self._host.limits.parallel_calls)
-        send, finished = trio.open_memory_channel[None](len(calls))
-
-        working: set[Call] = set()
+    async def _run(self, runs: _Runs, save_first: Callable[[], Awaitable[None]]) -> None:
+        """The calls count as at work from before they are stored, so that a drain sees them."""
+        waiting = self._around.waiting
+        send, finished = trio.open_memory_channel[None](len(runs))
 
         async def run(call: Call) -> None:
-            verdict = await self._verdict(call) if call.id in guarded else Verdict(True)
-            if verdict.approved:
-                working.add(call)
-                self._place.take()
-                async with slots:
-                    self._result(call, *await self._outcome(call, calls[call]))
-                working.remove(call)
-            else:
-                self._result(call, f"Denied, and not run. {verdict.reason}".strip(), ok=False)
-            if not working:  # Any calls that are left wait for a person.
-                self._place.leave()
+            await runs[call]()
+            waiting.finish(call)
             send.send_nowait(None)
 
-        if all(call.id in guarded for call in calls):
-            self._place.leave()
-        async with trio.open_nursery() as nursery:
-            for call in calls:
-                nursery.start_soon(run, call, name=f"call to {call.name}")
-            for _ in calls:
-                await finished.receive()
-                await self._journal.save()
-
-    async def _verdict(self, call: Call) -> Verdict:
-        return await self._bus.until(self._journal.row.id, lambda: self._journal.claim(call))
-
-    async def _outcome(
-        self, call: Call, arguments: dict[str, Any]
-    ) -> tuple[str, bool, tuple[Image, ...]]:
-        tool, row, host = self._tools[call.name], self._journal.row, self._host
-        context = ToolContext(row.name, row.turns, call.id, row.id, host)
-        shown: list[Image] = []
-
-        async def words() -> str:
-            text, images = await invoke(tool, arguments, context)
-            room = host.limits.image_bytes
-            for number, image in enumerate(images, 1):
-                if tool.background:
-                    text += f"\n[Image {number} is left out: a job's result holds only text.]"
-                elif len(image.url) > room:
-                    text += f"\n[Image {number} is left out: too large (Limits.image_bytes).]"
-                else:
-                    shown.append(image)
-                    room -= len(image.url)
-            return text
-
-        run: Callable[[], Awaitable[str]] = words
-        timeout = tool.timeout or host.limits.tool_timeout
-        if tool.background:
-            work = Work(f"{call.name}({call.arguments})", run, tool.timeout)
-            run, timeout = functools.partial(host.jobs.start, row.id, work, 0), float("inf")
-        await self._lease_held()
-        return *await outcome(host, f"tool {call.name}", run, timeout), tuple(shown)
-
-    def _result(self, call: Call, text: str, ok: bool, images: tuple[Image, ...] = ()) -> None:
-        self._journal.add(Result(call.id, call.name, text, ok, images))
+        try:
+            for call in runs:
+                waiting.begin(call)
+            await save_first()
+            async with trio.open_nursery() as nursery:
+                for call in runs:
+                    nursery.start_soon(run, call, name=f"call to {call.name}")
+                for _ in runs:
+                    await finished.receive()
+                    await self._journal.save()
+        finally:
+            for call in runs:
+                waiting.finish(call)

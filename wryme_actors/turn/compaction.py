@@ -140,7 +140,6 @@ class Compactor:
             if shorter and not answer.cut_short:
                 summary = self._summary(transcript, clip(text, longest), cut)
                 return Compacted(attrs.evolve(summary, usage=answer.usage))
-            self._journal.waste(answer.usage)
             if answer.cut_short:
                 failure = _Unsummarised("the summary was cut short", text if shorter else "")
             # A model that wrote nothing has spent its cap on reasoning. Others must be briefer.

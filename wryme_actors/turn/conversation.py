@@ -7,33 +7,43 @@ from collections.abc import Awaitable, Callable
 import attrs
 import trio
 
+from wryme_actors import telemetry
 from wryme_actors.actors.writer import Writer
 from wryme_actors.bus.signals import Bus
 from wryme_actors.bus.watchers import Watchers
 from wryme_actors.config.limits import Limits
 from wryme_actors.config.roster import Roster
 from wryme_actors.history.compaction import BYTES_PER_TOKEN
+from wryme_actors.history.entries import Delivery, Message
 from wryme_actors.history.transcript import Transcript
-from wryme_actors.store import turns
+from wryme_actors.hooks import HookChain
+from wryme_actors.store import traces, turns
 from wryme_actors.store.patience import until_available
 from wryme_actors.store.reader import Reader
 from wryme_actors.store.row import Row
 from wryme_actors.store.turns import Begun, Intake
+from wryme_actors.timing import Stopwatch
 from wryme_actors.tools.book_tool import has_book
 from wryme_actors.tools.context import Host
 from wryme_actors.tools.toolbox import Toolbox
-from wryme_actors.transport.routing import Router
+from wryme_actors.transport.setup import Setup
 from wryme_actors.turn import loop
 from wryme_actors.turn.calls import Calls
 from wryme_actors.turn.compaction import Compactor
+from wryme_actors.turn.delegating import Delegates
+from wryme_actors.turn.draining import Drain
+from wryme_actors.turn.guarding import Guard
+from wryme_actors.turn.invoking import Surroundings
 from wryme_actors.turn.journal import Journal
 from wryme_actors.turn.places import Place, Places
 from wryme_actors.turn.probes import Probes
 from wryme_actors.turn.quirks import Quirks
+from wryme_actors.turn.recording import Recorder
 from wryme_actors.turn.recovery import Recovery
 from wryme_actors.turn.request import Requests
 from wryme_actors.turn.sending import Sender
 from wryme_actors.turn.settings import SettingsCheck
+from wryme_actors.turn.waiting import Waiting
 from wryme_actors.wire.renderer import Renderer
 
 
@@ -42,35 +52,38 @@ class Services:
     """What all windows share. Only this module sees the whole; each part is handed its share."""
 
     limits: Limits
-    roster: Roster
+    setup: Setup
     toolbox: Toolbox
+    hooks: HookChain
     writer: Writer
     reader: Reader
     bus: Bus
     watchers: Watchers
-    router: Router
     quirks: Quirks
     places: Places
+    drain: Drain
     host: Host
     lease_held: Callable[[], Awaitable[None]]
 
 
 class Conversation:
-    """The history that requests still send, and its encoding. Both are caches of the store."""
+    """The history that requests still send, its encoding and the last body. All are caches."""
 
     def __init__(self, services: Services, win: int) -> None:
         self._services = services
         self._win = win
         self._last_turn = 0
+        self._edition = 0
         self._start_at(0)
 
     async def take_turn(
         self, station: str | None, scope_of: Callable[[int], trio.CancelScope]
     ) -> None:
         services = self._services
-        place = Place(services.places, station or services.roster.default)
+        place = Place(services.places, station or services.setup.roster.default)
         try:
             with scope_of(self._last_turn + 1):  # A turn that is cancelled needs no place to end.
+                await services.drain.hold()
                 await place.wait_to_begin()
             await trio.lowlevel.checkpoint_if_cancelled()
             if begun := await services.writer.commit_until_stored(
@@ -82,30 +95,51 @@ class Conversation:
             place.leave()
 
     async def _run(self, begun: Begun, place: Place, scope: trio.CancelScope) -> None:
-        services, row = self._services, begun.row
-        self._last_turn = row.turns
+        services, row, clock = self._services, begun.row, Stopwatch()
+        telemetry.current_turn.set((row.name, row.turns))
         if row.cancelled >= row.turns:
             scope.cancel()
         await self._catch_up(begun)
         publish = functools.partial(services.watchers.publish, row.id)
-        journal = Journal(row, self._transcript, self._intake(row), services.writer, publish)
-        if begun.briefing:
-            journal.extend(begun.briefing.entries)
-        await loop.run(journal, lambda: self._parts(journal, place), begun.briefing, scope)
+        journal = Journal(begun, self._transcript, self._intake(row), services.writer, publish)
+        roster = services.setup.roster
+        station, parent = row.station or roster.default, journal.cause.traceparent
+        with telemetry.turn_span(row.name, row.turns, station, parent) as span:
+            parts = functools.partial(self._parts, journal, place)
+            await loop.run(journal, parts, begun.briefing, scope, roster.redact)
+            reply = journal.reply
+            assert reply
+            inputs = (Message, Delivery)
+            span.turn_ended(
+                reply, lambda: [e.text for e in journal.so_far() if isinstance(e, inputs)]
+            )
+        services.writer.observers.tell(lambda observer: observer.turn_ended(reply, clock.seconds()))
 
     def _parts(self, journal: Journal, place: Place) -> loop.Loop:
-        """Raises `ConfigError` if the window's station is gone."""
-        services, limits = self._services, self._services.limits
-        station = services.roster.station(journal.row.station)
-        tools = services.toolbox.select(journal.row.tools)
-        for warning in services.toolbox.missing(journal.row.tools):
+        """Raises `ConfigError` if the window's settings no longer fit the supervisor's."""
+        services, limits, row = self._services, self._services.limits, journal.row
+        roster, router, own = services.setup.roster, services.setup.router, row.settings
+        if "cost" in own.budget:
+            roster.check_priced(row.station, "the window's cap on cost")
+        tuned = roster.with_dials(own.dials) if own.dials else roster
+        station = tuned.station(row.station)
+        tools = services.toolbox.select(row.tools, own.external_tools)
+        for warning in services.toolbox.missing(row.tools):
             journal.warn(warning)
-        sender = Sender(journal, services.reader, place, limits, services.roster.secrets)
-        requests = Requests(
-            journal, sender, station, services.roster, services.router, services.quirks, limits
+        sender = Sender(
+            journal=journal,
+            reader=services.reader,
+            recorder=self._recorder,
+            place=place,
+            limits=limits,
+            secrets=roster.secrets,
+            watched=lambda: True,
+            vetted=services.hooks.has("after_step"),
         )
-        probes = Probes(journal, requests, sender, limits)
-        settings = SettingsCheck(requests, probes, services.quirks, limits)
+        requests = Requests(journal, sender, station, tuned, router, services.quirks, limits)
+        settings = SettingsCheck(
+            requests, Probes(requests, sender, limits), services.quirks, limits
+        )
         compactor = Compactor(journal, requests, settings, limits)
         return loop.Loop(
             journal=journal,
@@ -113,27 +147,49 @@ class Conversation:
             station=station,
             recovery=Recovery(journal, requests, settings, compactor, limits),
             compactor=compactor,
-            calls=Calls(journal, tools, services.host, services.bus, place, services.lease_held),
+            calls=Calls(tools, self._surroundings(journal, place, roster)),
             tools=tools,
+            guard=Guard(services.hooks, journal, limits),
+            drain=services.drain,
+            bus=services.bus,
             place=place,
             limits=limits,
         )
 
+    def _surroundings(self, journal: Journal, place: Place, roster: Roster) -> Surroundings:
+        services = self._services
+        host, bus, toolbox = services.host, services.bus, services.toolbox
+        return Surroundings(
+            journal=journal,
+            host=host,
+            hooks=services.hooks,
+            waiting=Waiting(journal, bus, place, services.drain),
+            drain=services.drain,
+            delegates_of=lambda call: Delegates(journal, call, host, bus, toolbox, roster),
+            lease_held=services.lease_held,
+        )
+
     async def _catch_up(self, begun: Begun) -> None:
-        """Load what was stored while the window slept, or ran on another node."""
-        if begun.row.start > self._transcript.stop:
-            self._start_at(begun.row.start)
-        reader, known = self._services.reader, self._transcript.stop
-        missed = await until_available(lambda: reader.entries(self._win, known, begun.earlier))
-        self._transcript.extend(missed)
+        """Load what was stored while the window slept, was edited, or ran on another node."""
+        row, reader = begun.row, self._services.reader
+        if stale := row.edition != self._edition or row.start > self._transcript.stop:
+            self._start_at(row.start)
+        if row.traced and (stale or row.turns != self._last_turn + 1 or not begun.briefing):
+            latest = await until_available(lambda: reader.read_on(row.id, traces.latest_request))
+            self._recorder.go_on_from(*latest)
+        self._last_turn, self._edition = row.turns, row.edition
+        if (known := self._transcript.stop) < begun.earlier:
+            missed = await until_available(lambda: reader.entries(row.id, known, begun.earlier))
+            self._transcript.extend(missed)
 
     def _start_at(self, position: int) -> None:
         self._transcript = Transcript(position, most_bytes=self._services.limits.request_bytes)
         self._renderer = Renderer()
+        self._recorder = Recorder()
 
     def _intake(self, row: Row) -> Intake:
-        services = self._services
-        station = services.roster.stations.get(row.station or services.roster.default)
+        services, roster = self._services, self._services.setup.roster
+        station = roster.stations.get(row.station or roster.default)
         if station is None:
             return Intake(services.limits.intake_bytes, math.inf, None)
         half_context = (station.context or math.inf) * BYTES_PER_TOKEN / 2

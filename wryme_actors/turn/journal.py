@@ -6,7 +6,8 @@ has, and so memory never holds a history that a restart would not find.
 """
 
 import json
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import Concatenate, ParamSpec, TypeVar
 
 import attrs
 
@@ -14,32 +15,45 @@ from wryme_actors.actors.writer import Writer
 from wryme_actors.history.entries import Call, Entry, Result, Step, Summary
 from wryme_actors.history.events import Event, Notice, Retrying
 from wryme_actors.history.transcript import Transcript
-from wryme_actors.replies import Usage
-from wryme_actors.store import approvals, turns
-from wryme_actors.store.approvals import Verdict
+from wryme_actors.hooks import HookContext
+from wryme_actors.replies import Reply, Usage
+from wryme_actors.store import turns
+from wryme_actors.store.database import Tx
 from wryme_actors.store.row import Row
-from wryme_actors.store.turns import Briefing, Ending, Intake, Record
+from wryme_actors.store.traces import Traced
+from wryme_actors.store.turns import Begun, Briefing, Ending, Intake, Record
+from wryme_actors.traces import Attempt
 from wryme_actors.wire.faults import Fault
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 
 class Journal:
     def __init__(
         self,
-        row: Row,
+        begun: Begun,
         transcript: Transcript,
         intake: Intake,
         writer: Writer,
         publish: Callable[[Event], None],
     ) -> None:
-        self.row = row  # This is the window as it was when the turn began.
+        self.row = row = begun.row  # This is the window as it was when the turn began.
+        self.cause = begun.briefing.cause if begun.briefing else row.cause
         self.transcript = transcript
         self.publish = publish
+        self.reply: Reply | None = None
         self._intake = intake
-        self._commit = writer.commit_until_stored
+        self._writer = writer
         self._unsaved: list[Entry] = []
-        self._wasted = Usage()
+        self._traced: list[Traced] = []
         self._warnings: list[str] = json.loads(row.warnings_json)
-        self.usage = _total(self.so_far(), Usage())
+        self.usage = begun.spent
+        if begun.briefing:
+            self.extend(begun.briefing.entries)
+        elif not self.usage.total_tokens:  # The first release began this turn, and kept no trace.
+            counted = (e.usage for e in self.so_far() if isinstance(e, Step | Summary))
+            self.usage = sum(counted, Usage())
 
     # What has happened
 
@@ -50,12 +64,22 @@ class Journal:
     def last_words(self) -> str:
         return next((e.text for e in reversed(self.so_far()) if _is_sent_step(e) and e.text), "")
 
+    def context(self) -> HookContext:
+        """Each has its own copy of the window's data."""
+        row = self.row
+        return HookContext(row.name, row.settings.data, row.turns, self.cause.sender)
+
     def add(self, entry: Entry) -> None:
         self._unsaved.append(entry)
 
-    def waste(self, usage: Usage) -> None:
-        """Count the tokens of a response that left no entry."""
-        self.usage, self._wasted = self.usage + usage, self._wasted + usage
+    def trace(self, traced: Traced) -> None:
+        """Note an attempt or a call that has ended. All usage is counted from these."""
+        self._traced.append(traced)
+        self.usage += (what := traced.what).usage
+        if isinstance(what, Attempt):
+            self._writer.observers.tell(lambda observer: observer.attempt_ended(what))
+        else:
+            self._writer.observers.tell(lambda observer: observer.call_ended(what))
 
     def close_calls(self, why: str) -> None:
         """Give each call that has no result this one, since a request may not lack any."""
@@ -84,35 +108,39 @@ class Journal:
 
     # Writing it down
 
-    async def brief(self) -> Briefing:
+    async def commit(
+        self, change: Callable[Concatenate[Tx, Row, P], T], /, *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """Run an operation on the window that adds nothing to its history."""
+        return await self._writer.commit_until_stored(self.row.id, change, *args, **kwargs)
+
+    async def brief(self, *, parked: bool = False) -> Briefing:
         """Take in what has come for the window since its last request."""
-        briefing = await self._commit(self.row.id, turns.brief, self.transcript.stop, self._intake)
+        briefing = await self.commit(turns.brief, self.transcript.stop, self._intake, parked=parked)
+        self.cause = briefing.cause
         self.extend(briefing.entries)
         return briefing
 
-    async def save(self, guarded: Sequence[Call] = (), *, prodded: bool = False) -> None:
-        if self._unsaved or self._wasted.total_tokens:
-            new = self._record(prodded)
-            self._saved(await self._commit(self.row.id, turns.record, new, guarded), new)
+    async def save(
+        self, guarded: Mapping[Call, float | None] | None = None, *, prodded: bool = False
+    ) -> None:
+        """A trace alone causes no commit, unless it has usage, which the budgets must see."""
+        if self._unsaved or any(one.what.usage.total_tokens for one in self._traced):
+            await self._save(self._record(prodded), guarded or {})
 
     async def save_for_resuming(self) -> None:
-        """Keep results and partial text through a stop. A whole step is asked for again."""
-        if not any(map(_is_sent_step, self._unsaved)):
-            await self.save()
+        """Keep results, partial text and traces through a stop. A whole step is asked for again."""
+        if any(map(_is_sent_step, self._unsaved)):
+            self._unsaved.clear()
+        if self._unsaved or self._traced:
+            await self._save(self._record(False), {})
 
     async def end(self, ending: Ending, *, prodded: bool = False) -> bool:
         """Returns False if the turn must go on, because a message has come that steers it."""
-        new, spent = self._record(prodded), _total(self._unsaved, self.usage)
-        stored, ended = await self._commit(self.row.id, turns.end, new, ending, spent)
+        new = self._record(prodded)
+        stored, self.reply = await self.commit(turns.end, new, ending, self.usage)
         self._saved(stored, new)
-        return ended
-
-    async def claim(self, call: Call) -> Verdict | None:
-        """Take the decision about a call, if there is one yet."""
-        return await self._commit(self.row.id, approvals.claim, call.id)
-
-    async def unclaimed_calls(self) -> Collection[str]:
-        return await self._commit(self.row.id, approvals.unclaimed)
+        return self.reply is not None
 
     def extend(self, stored: Sequence[Entry]) -> None:
         """Take entries that the store has into the transcript."""
@@ -121,25 +149,22 @@ class Journal:
         if self.transcript.attachments_from > before:
             self.notice("older images are no longer sent (Limits.request_bytes)")
 
+    async def _save(self, new: Record, guarded: Mapping[Call, float | None]) -> None:
+        self._saved(await self.commit(turns.record, new, guarded), new)
+
     def _record(self, prodded: bool) -> Record:
         return Record(
             known=self.transcript.stop,
             entries=self._unsaved[:],
-            wasted=self._wasted,
+            traced=self._traced[:],
             warnings=self._warnings[:],
             prodded=prodded,
         )
 
     def _saved(self, stored: list[Entry], new: Record) -> None:
-        del self._unsaved[: len(new.entries)]
-        self._wasted = Usage()  # Nothing is wasted during a write, as no request runs beside one.
+        del self._unsaved[: len(new.entries)], self._traced[: len(new.traced)]
         self.extend(stored)
-        self.usage = _total(stored, self.usage)
 
 
 def _is_sent_step(entry: Entry) -> bool:
     return isinstance(entry, Step) and entry.outcome != "failed"
-
-
-def _total(entries: list[Entry], start: Usage) -> Usage:
-    return sum((e.usage for e in entries if isinstance(e, Step | Summary)), start)

@@ -7,21 +7,27 @@ import msgspec
 import trio
 
 from wryme_actors.book.pages import Page, preamble
+from wryme_actors.bus.signals import Bus
 from wryme_actors.config.limits import Limits
 from wryme_actors.config.station import Station
-from wryme_actors.errors import ConfigError
+from wryme_actors.errors import ConfigError, Refused
 from wryme_actors.history.entries import Message, Nudge, Outcome, Step, Thought
+from wryme_actors.history.text import storable
 from wryme_actors.replies import Status
 from wryme_actors.store.turns import Briefing, Ending
 from wryme_actors.tools.definition import Tool
 from wryme_actors.tools.toolbox import declare
 from wryme_actors.turn import slips
-from wryme_actors.turn.calls import UNKNOWN, Calls
+from wryme_actors.turn.calls import Calls
 from wryme_actors.turn.compaction import Compactor
+from wryme_actors.turn.draining import Drain
+from wryme_actors.turn.guarding import Guard
+from wryme_actors.turn.invoking import UNKNOWN
 from wryme_actors.turn.journal import Journal
 from wryme_actors.turn.places import Place
 from wryme_actors.turn.question import Question
 from wryme_actors.turn.recovery import Recovery
+from wryme_actors.turn.waiting import LONGEST_SLEEP
 from wryme_actors.wire.faults import Fault
 from wryme_actors.wire.loose import Json
 from wryme_actors.wire.renderer import Renderer
@@ -37,7 +43,6 @@ _REPEATING = (
 )
 _NO_MORE = "Not run: no more tools can be used in this turn."
 _CANCELLED = "Cancelled: the turn was stopped before this call finished."
-_LONGEST_PARK = 600.0  # a budget renews by the wall clock, which may jump
 
 
 async def run(
@@ -45,6 +50,7 @@ async def run(
     make_loop: Callable[[], "Loop"],
     briefing: Briefing | None,
     scope: trio.CancelScope,
+    redact: Callable[[str], str],
 ) -> None:
     """Run the turn to its one end. Cancelling `scope` ends it; a stop leaves it to be resumed."""
     try:
@@ -52,11 +58,12 @@ async def run(
             await trio.lowlevel.checkpoint_if_cancelled()
             await make_loop().run(briefing)
             return
-    except (Fault, ConfigError) as error:
+    except (Fault, ConfigError, Refused) as error:  # A hook may refuse.
         journal.close_calls(UNKNOWN)
         passing = isinstance(error, Fault) and error.passing
-        journal.notice(f"the turn failed: {error}", outage=passing)
-        await journal.end(Ending(Status.FAILED, error=str(error), passing=passing))
+        why = storable(redact(str(error)))
+        journal.notice(f"the turn failed: {why}", outage=passing)
+        await journal.end(Ending(Status.FAILED, error=why, passing=passing))
         return
     finally:
         if trio.current_effective_deadline() == -math.inf:  # The window is being stopped.
@@ -79,6 +86,9 @@ class Loop:
         compactor: Compactor,
         calls: Calls,
         tools: dict[str, Tool],
+        guard: Guard,
+        drain: Drain,
+        bus: Bus,
         place: Place,
         limits: Limits,
     ) -> None:
@@ -88,13 +98,18 @@ class Loop:
         self._compactor = compactor
         self._calls = calls
         self._tools = tools
+        self._guard = guard
+        self._drain = drain
+        self._bus = bus
         self._place = place
         self._limits = limits
         self._station = station  # A fallback keeps this station's prompt and depth.
+        self._prompt = "\n\n".join(filter(None, [station.prompt, journal.row.settings.prompt]))
 
         so_far = journal.so_far()
         self._rounds = sum(isinstance(entry, Step) and bool(entry.calls) for entry in so_far)
         self._broken_rounds = 0
+        self._introduced = False
         self._nudged = any(isinstance(e, Nudge) and e.text == _NUDGE for e in so_far)
         self._schema: Json | None = None
 
@@ -111,11 +126,13 @@ class Loop:
         if most is not None and journal.usage.total_tokens >= most:
             spent = f"the turn has spent its budget of {most} tokens (Limits.turn_tokens)"
             return await journal.end(Ending(Status.INCOMPLETE, journal.last_words(), spent))
+        await self._drain.hold()
         briefing = briefing or await journal.brief()
         if briefing.parked_for:
-            self._place.leave()
-            await trio.sleep(min(briefing.parked_for, _LONGEST_PARK))
-            return False
+            briefing = await self._park()
+        if not self._introduced:
+            self._introduced = True
+            await self._guard.before_turn()
 
         final = await self._is_final()
         if not (answered := await self._recovery.answer(await self._question(briefing, final))):
@@ -123,10 +140,9 @@ class Loop:
         answer, origin = answered
         outcome: Outcome = "incomplete" if answer.cut_short else "completed"
         step = Step(answer.parts, origin, outcome, answer.usage, answer.response_id)
-        step = self._calls.with_meant_names(step)
+        step = await self._guard.after_step(self._calls.with_meant_names(step))
         if all(isinstance(part, Thought) and not (part.brain or part.heart) for part in step.parts):
             journal.notice("the model's reply was empty")
-            journal.waste(step.usage)
         else:
             journal.add(step)
 
@@ -152,6 +168,16 @@ class Loop:
         )
         return await journal.end(ending, prodded=briefing.prod)
 
+    async def _park(self) -> Briefing:
+        """Wait until a budget renews, or is raised."""
+        self._place.leave()
+        while True:
+            change = self._bus.next_change(self._journal.row.id)
+            if not (briefing := await self._journal.brief(parked=True)).parked_for:
+                return briefing
+            with trio.move_on_after(min(briefing.parked_for, LONGEST_SLEEP)):
+                await change.happened.wait()
+
     async def _next_round(self, any_fit: bool) -> bool:
         self._rounds += 1
         self._broken_rounds = 0 if any_fit else self._broken_rounds + 1
@@ -173,7 +199,7 @@ class Loop:
 
     async def _question(self, briefing: Briefing, final: bool) -> Question:
         def system(pages: Sequence[Page]) -> str:
-            return preamble(self._station.prompt, pages, briefing.prod, self._recovery.page_chars)
+            return preamble(self._prompt, pages, briefing.prod, self._recovery.page_chars)
 
         def preamble_bytes() -> int:
             return len(system(briefing.pages).encode()) + len(msgspec.json.encode(tools()))

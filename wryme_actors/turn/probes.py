@@ -17,7 +17,6 @@ from wryme_actors.history import compaction
 from wryme_actors.history.entries import Entry, Message
 from wryme_actors.history.transcript import Transcript
 from wryme_actors.replies import Usage
-from wryme_actors.turn.journal import Journal
 from wryme_actors.turn.question import Question
 from wryme_actors.turn.request import Requests
 from wryme_actors.turn.sending import Sender
@@ -40,11 +39,8 @@ class Inconclusive(Exception):
 class Probes:
     """One turn's allowance of probes."""
 
-    def __init__(
-        self, journal: Journal, requests: Requests, sender: Sender, limits: Limits
-    ) -> None:
+    def __init__(self, requests: Requests, sender: Sender, limits: Limits) -> None:
         self.requests = requests
-        self._journal = journal
         self._sender = sender
         self._limits = limits
         self._sent = 0
@@ -58,15 +54,13 @@ class Probes:
                 raise Inconclusive(Fault(cause, "see Limits.probes", passing=True))
             self._sent += 1
             try:
-                answer = await self.requests.send(probe, request)
+                await self.requests.send(attrs.evolve(probe, guess=_guess(probe)), request)
             except Fault as fault:
                 if not fault.passing or attempt >= retries:
                     return fault
                 await self._sender.wait(self.requests.backoff(fault, attempt))
                 attempt += 1
             else:
-                # After a hang-up the shop has not said what it charges, so this is a guess.
-                self._journal.waste(answer.usage if answer.usage.total_tokens else _guess(probe))
                 return None
 
 

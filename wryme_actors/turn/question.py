@@ -1,12 +1,13 @@
 """What a request asks, whichever station and shop it goes to."""
 
 from collections.abc import Callable, Sequence
-from typing import Literal
 
 import attrs
 
 from wryme_actors.book.pages import Page
 from wryme_actors.history.transcript import Transcript
+from wryme_actors.replies import Usage
+from wryme_actors.traces import Purpose
 from wryme_actors.wire.loose import Json
 from wryme_actors.wire.renderer import Renderer
 
@@ -23,4 +24,6 @@ class Question:
     # The station's settings are changed by these, such as to cap the output.
     settings: dict[str, object] = attrs.Factory(dict)
     # Watchers and the history see only a turn's own requests.
-    purpose: Literal["turn", "summary", "probe"] = "turn"
+    purpose: Purpose = "turn"
+    # This is counted if the shop takes the request and gives no usage, as after a probe's hang-up.
+    guess: Usage | None = None

@@ -74,7 +74,7 @@ class Recovery:
             fault = fault if fault.passing else end.fault
         except Fault as passing:  # The summariser could not be reached.
             fault = passing
-        self._discard_untested()
+        self._untested = []
         if self._requests.has_fallback:
             self._requests.fall_back(fault)
         elif self._toolless and self._toolless is not self._requests.station:
@@ -89,8 +89,7 @@ class Recovery:
             return False
         if fault.overflow and self._believes_overflow and await self._try_less(question):
             return True
-        self._discard_untested()
-        self._believes_overflow = False
+        self._untested, self._believes_overflow = [], False
         if (settings := await self._settings.check(experiment)) is not Settings.TAKEN:
             return settings is Settings.MENDED
         return await self._search_history(experiment)
@@ -219,11 +218,6 @@ class Recovery:
             return question
         transcript = question.transcript.plus(one.summary for one in self._untested)
         return attrs.evolve(question, transcript=transcript, renderer=Renderer())
-
-    def _discard_untested(self) -> None:
-        for compacted in self._untested:
-            self._journal.waste(compacted.summary.usage)
-        self._untested = []
 
     # The station takes no tools
 

@@ -17,6 +17,7 @@ from wryme_actors.transport.routing import Route, Router
 from wryme_actors.turn.journal import Journal
 from wryme_actors.turn.question import Question
 from wryme_actors.turn.quirks import Quirks
+from wryme_actors.turn.recording import Basis
 from wryme_actors.turn.sending import Sender
 from wryme_actors.turn.warnings import went_without
 from wryme_actors.wire.decoder import Answer
@@ -147,11 +148,10 @@ class Requests:
 
     async def send(self, question: Question, request: Rendered) -> Answer:
         assert self.route
-        try:
-            return await self._sender.send(self.route, request, aside=question.purpose != "turn")
-        except Fault as fault:
-            fault.cause, fault.shop = self._roster.redact(fault.cause), self.route.origin.shop
-            raise
+        system, quirks = question.system(self.pages(question)), self.quirks_sent
+        origin, transcript = self.route.origin, question.transcript
+        basis = Basis(origin, self.station, system, question.tools, quirks, transcript)
+        return await self._sender.send(self.route, request, question, basis)
 
     def _give_up(self, fault: Fault) -> None:
         self._router.doubt(self.station)

@@ -1,33 +1,61 @@
-"""Sending one request: the turn's end of a protocol stream."""
+"""Sending one request: the turn's end of a protocol stream, and the attempt's trace."""
 
+from collections.abc import Callable
+
+import attrs
 import trio
 
+from wryme_actors import telemetry
 from wryme_actors.actors.stream import Deltas, Failed, Finished, start_stream
 from wryme_actors.config.limits import Limits
 from wryme_actors.config.secrets import Secrets
-from wryme_actors.config.station import Station
-from wryme_actors.history.entries import Call, Hosted, Step
+from wryme_actors.config.station import Station, priced
+from wryme_actors.history.entries import Hosted, Step, Thought, Words
 from wryme_actors.history.events import ToolCalled, ToolReturned
+from wryme_actors.history.text import clip, storable
 from wryme_actors.history.transcript import Transcript
+from wryme_actors.replies import Usage
 from wryme_actors.store.patience import until_available
 from wryme_actors.store.reader import Reader
+from wryme_actors.store.traces import Traced
+from wryme_actors.timing import Stopwatch
+from wryme_actors.traces import Attempt
+from wryme_actors.transport.receipt import Receipt
 from wryme_actors.transport.routing import Route, Router
 from wryme_actors.turn.journal import Journal
 from wryme_actors.turn.places import Place
+from wryme_actors.turn.question import Question
+from wryme_actors.turn.recording import Basis, Recorded, Recorder
 from wryme_actors.wire.decoder import Answer, Live
 from wryme_actors.wire.renderer import Rendered, Renderer
 from wryme_actors.wire.request import Request
 
+_LONGEST_ERROR = 500
 
+
+@attrs.define
+class _Exchange:
+    """One attempt, as far as it has come."""
+
+    question: Question
+    basis: Basis
+    clock: Stopwatch = attrs.Factory(Stopwatch)
+    in_line: float = 0
+    recorded: Recorded | None = None  # It is there from the moment that the request is sent.
+    first_delta: float | None = None
+    outcome: Finished | Failed | None = None
+
+
+@attrs.define(kw_only=True)
 class Sender:
-    def __init__(
-        self, journal: Journal, reader: Reader, place: Place, limits: Limits, secrets: Secrets
-    ) -> None:
-        self._journal = journal
-        self._reader = reader
-        self._place = place
-        self._limits = limits
-        self._secrets = secrets
+    _journal: Journal
+    _reader: Reader
+    _recorder: Recorder
+    _place: Place
+    _limits: Limits
+    _secrets: Secrets
+    _watched: Callable[[], bool]
+    _vetted: bool  # Text must pass a hook, so none is shown or kept before its step is whole.
 
     async def route(self, router: Router, station: Station) -> Route:
         if not router.knows(station):  # The shops must be asked for their models.
@@ -41,48 +69,97 @@ class Sender:
         urls = None
         if references := renderer.references(transcript, request):
             urls = await until_available(lambda: self._reader.urls(references))
+            self._recorder.learn(urls)
         return renderer.render(transcript, request, urls)
 
-    async def send(self, route: Route, request: Rendered, *, aside: bool) -> Answer:
-        """Raises the stream's `Fault`. Watchers and the history see nothing of an `aside`."""
-        message = None
-        try:
-            async with route.connections.place_in_line(), trio.open_nursery() as nursery:
-                self._place.leave()
-                messages = start_stream(
-                    nursery, route.connections, request, self._limits, self._secrets
-                )
-                # A cancel reaches the stream, which then still says what had come.
-                with messages, trio.CancelScope(shield=True):
-                    while isinstance(message := await messages.receive(), Deltas):
-                        for piece in () if aside else message.pieces:
-                            self._show(piece)
-                if isinstance(message, Failed):
-                    self._keep(message, route, aside)
-        except BaseException:
-            if isinstance(message, Finished):  # A cancel came at the very end, so no call is run.
-                parts = tuple(part for part in message.answer.parts if not isinstance(part, Call))
-                self._keep(Failed(None, parts, message.answer.usage, message.receipt), route, aside)
-            raise
-        if isinstance(message, Finished):
-            return message.answer
+    async def send(
+        self, route: Route, request: Rendered, question: Question, basis: Basis
+    ) -> Answer:
+        """Raises the stream's `Fault`, which names the shop and holds no key."""
+        exchange = _Exchange(question, basis)
+        with telemetry.attempt_span(route.origin.shop, route.origin.model) as span:
+            try:
+                await self._exchange(route, request, exchange)
+            except BaseException:
+                self._keep_partial(exchange, self._trace(exchange, span))
+                raise
+            usage = self._trace(exchange, span)
+        if isinstance(outcome := exchange.outcome, Finished):
+            same = usage is outcome.answer.usage
+            return outcome.answer if same else attrs.evolve(outcome.answer, usage=usage)
         # If the stream was cancelled, so was its nursery, which has raised by now.
-        assert isinstance(message, Failed) and message.fault
-        raise message.fault
+        assert outcome and outcome.fault
+        self._keep_partial(exchange, usage)
+        raise outcome.fault
 
     async def wait(self, seconds: float) -> None:
         self._place.leave()
         await trio.sleep(seconds)
 
-    def _keep(self, failed: Failed, route: Route, aside: bool) -> None:
-        if (fault := failed.fault) and fault.passing and fault.retry_after:
-            fault.retry_after = min(fault.retry_after, self._limits.longest_backoff)
-            # This comes before the next in line is let in, so that it waits too.
-            route.connections.close_for(fault.retry_after)
-        if failed.parts and not aside:
-            self._journal.add(Step(failed.parts, route.origin, "failed", failed.usage))
+    async def _exchange(self, route: Route, request: Rendered, exchange: _Exchange) -> None:
+        own = exchange.question.purpose == "turn"
+        async with route.connections.place_in_line(), trio.open_nursery() as nursery:
+            self._place.leave()
+            exchange.in_line = exchange.clock.seconds()
+            exchange.recorded = await self._recorder.record(
+                request.body, exchange.basis, self._journal.row.turns, chained=own
+            )
+            messages = start_stream(
+                nursery, route.connections, request, self._limits, self._secrets
+            )
+            # A cancel reaches the stream, which then still says what had come.
+            with messages, trio.CancelScope(shield=True):
+                while isinstance(message := await messages.receive(), Deltas):
+                    exchange.first_delta = exchange.first_delta or exchange.clock.seconds()
+                    for piece in message.pieces if own else ():
+                        self._show(piece)
+            exchange.outcome = message
+            if fault := isinstance(message, Failed) and message.fault:
+                fault.cause, fault.shop = self._secrets.redact(fault.cause), route.origin.shop
+                if fault.passing and fault.retry_after:
+                    fault.retry_after = min(fault.retry_after, self._limits.longest_backoff)
+                    # This comes before the next in line is let in, so that it waits too.
+                    route.connections.close_for(fault.retry_after)
+
+    def _trace(self, exchange: _Exchange, span: telemetry.Span) -> Usage:
+        """Note the attempt in the journal, and return its usage with the cost."""
+        if not (recorded := exchange.recorded):
+            return Usage()
+        outcome = exchange.outcome or Failed(None, (), Usage(), Receipt())
+        answer, error = None, None
+        if isinstance(outcome, Finished):
+            answer, guess = outcome.answer, exchange.question.guess
+            usage = guess if guess and not answer.usage.total_tokens else answer.usage
         else:
-            self._journal.waste(failed.usage)
+            usage, error = outcome.usage, str(outcome.fault or "cancelled")
+        basis, first, id = exchange.basis, exchange.first_delta, outcome.receipt.request_id
+        attempt = Attempt(
+            purpose=exchange.question.purpose,
+            station=basis.station.name,
+            shop=basis.origin.shop,
+            model=storable(basis.origin.model),
+            start=exchange.clock.start,
+            in_line=exchange.in_line,
+            first_delta=first and round(first - exchange.in_line, 6),
+            seconds=round(exchange.clock.seconds() - exchange.in_line, 6),
+            status=outcome.receipt.status,
+            request_id=id and storable(self._secrets.redact_content(id)),
+            error=error and storable(clip(error, _LONGEST_ERROR)),
+            usage=priced(basis.station, usage),
+            broke_prefix=recorded.broke_prefix,
+        )
+        chained = attempt.purpose == "turn"
+        self._journal.trace(Traced(attempt, recorded.stored, recorded.chain, chained))
+        span.attempt_ended(attempt, answer and (answer.cut_short or "stop"))
+        return attempt.usage
+
+    def _keep_partial(self, exchange: _Exchange, usage: Usage) -> None:
+        """If a cancel came at the very end, the whole answer is kept, but none of its calls."""
+        if (outcome := exchange.outcome) and exchange.question.purpose == "turn":
+            parts = outcome.parts if isinstance(outcome, Failed) else outcome.answer.parts
+            kept = (Hosted,) if self._vetted else (Hosted, Thought, Words)
+            if parts := tuple(part for part in parts if isinstance(part, kept)):
+                self._journal.add(Step(parts, exchange.basis.origin, "failed", usage))
 
     def _show(self, piece: Live) -> None:
         publish, row = self._journal.publish, self._journal.row
@@ -90,6 +167,6 @@ class Sender:
             call = row.name, row.turns, piece.id, piece.name
             publish(ToolCalled(*call, piece.arguments, hosted=True))
             publish(ToolReturned(*call, piece.output, piece.ok, hosted=True))
-        else:
+        elif not self._vetted:
             channel, text = piece
             publish(channel(row.name, row.turns, text))

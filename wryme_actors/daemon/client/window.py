@@ -12,8 +12,8 @@ from wryme_actors.daemon import routes
 from wryme_actors.daemon.client.book import RemoteBook
 from wryme_actors.daemon.client.caller import Caller
 from wryme_actors.daemon.client.events import RemoteEvents, watch
-from wryme_actors.handles import asking
 from wryme_actors.store.items import Busy
+from wryme_actors.turn import asking
 
 T = TypeVar("T")
 

@@ -22,11 +22,15 @@ async def ask(
     key: str | int | None,
     images: Iterable[Image],
     busy: Busy,
+    **more: Any,
 ) -> Reply | T:
-    """Say something and wait. An answer that does not fit `into` is asked for again."""
+    """Say something and wait. An answer that does not fit `into` is asked for again.
+
+    `more` goes to `say` as it is.
+    """
     schema = None if into is None else schemas.answer_schema(into)
     for _ in range(1 + corrections):
-        turn = await say(text, key=key, images=images, busy=busy, schema=schema)
+        turn = await say(text, key=key, images=images, busy=busy, schema=schema, **more)
         reply: Reply = await turn.wait()
         if reply.status in (Status.FAILED, Status.CANCELLED):
             raise TurnError(reply)
@@ -37,5 +41,6 @@ async def ask(
         except ValueError as error:
             wrong = str(error)
         text, images, busy = _CORRECTION.format(wrong), (), "wait"
+        more.pop("files", None)
         key = None if key is None else f"{key}\0corrected"
     raise TurnError(reply, f"the answer does not fit {into}: {wrong}")

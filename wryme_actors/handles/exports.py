@@ -1,0 +1,166 @@
+"""The format of an exported window, and reading all that `import_window` takes. No I/O."""
+
+import datetime
+import json
+from collections.abc import Iterable, Iterator
+from typing import Any, TypeVar
+
+import attrs
+import msgspec
+
+from wryme_actors.book.pages import Page, contents
+from wryme_actors.config.limits import Limits
+from wryme_actors.errors import Refused, WrymeError
+from wryme_actors.handles import choices
+from wryme_actors.history import attachments, imports
+from wryme_actors.history.entries import Delivery, Entry, Message, Step
+from wryme_actors.history.imports import Numbered
+from wryme_actors.history.text import storable_json
+from wryme_actors.replies import Reply, Status, Usage
+from wryme_actors.store import codec
+from wryme_actors.store.drafts import Queued, Snapshot
+from wryme_actors.store.when import When
+
+T = TypeVar("T")
+
+FORMAT = "wryme-window-1"
+
+
+@attrs.frozen
+class Imported:
+    settings: dict[str, Any]
+    entries: list[Numbered]
+    replies: list[Reply] = attrs.Factory(list)
+    queued: list[Queued] = attrs.Factory(list)
+    pages: list[Page] = attrs.Factory(list)
+    paused: bool = False
+
+    @property
+    def turns(self) -> int:
+        return max(self.entries[-1][1].turn if self.entries else 0, len(self.replies))
+
+    def all_replies(self) -> Iterator[Reply]:
+        """Every turn needs one. Where none was given, it is made from the turn's last step."""
+        given = {reply.turn: reply for reply in self.replies}
+        steps = {entry.turn: entry for _, entry in self.entries if isinstance(entry, Step)}
+        for turn in range(1, self.turns + 1):
+            step = steps.get(turn)
+            status = Status.COMPLETED if step and not step.calls else Status.CANCELLED
+            text = step.text if step else ""
+            yield given.get(turn) or Reply(
+                id=0, window="", turn=turn, status=status, text=text, error=None, usage=Usage()
+            )
+
+
+def written(
+    snapshot: Snapshot,
+    entries: Iterable[Entry],
+    replies: Iterable[Reply],
+    queued: Iterable[Queued],
+    pages: Iterable[Page],
+) -> dict[str, Any]:
+    def plain(entry: Entry) -> Any:
+        return json.loads(codec.encode(entry))
+
+    return {
+        "format": FORMAT,
+        "name": snapshot.info.name,
+        "settings": choices.of(snapshot.info),
+        "paused": snapshot.info.paused,
+        "entries": [*map(plain, entries)],
+        "replies": [json.loads(msgspec.json.encode(reply)) for reply in replies],
+        "pending": [
+            attrs.asdict(one, recurse=False) | {"entry": plain(one.entry)} for one in queued
+        ],
+        "pages": [json.loads(msgspec.json.encode(page)) for page in pages],
+    }
+
+
+def read(data: object, limits: Limits) -> Imported:
+    """Raises `Refused` if any of it could not be stored or sent."""
+    match data:
+        case {"format": str(format), "entries": list()} if format == FORMAT:
+            assert isinstance(data, dict)
+            found = _from_export(data, limits)
+        case {"format": format}:
+            raise Refused(f"an export of format {format!r} cannot be read; ours is {FORMAT}")
+        case [*messages] | {"messages": [*messages]}:
+            plain = [_storable(index, message) for index, message in enumerate(messages)]
+            prompt, entries = imports.from_chat(plain)
+            found = Imported({"prompt": prompt}, entries)
+        case _:
+            raise Refused("give an exported window, or a list of Chat Completions messages")
+    for index, entry in found.entries:
+        _check_size(index, entry, limits)
+    found = attrs.evolve(found, entries=imports.mended(found.entries))
+    if found.turns > len(found.entries) + len(found.replies):
+        raise imports.at_fault(found.entries[-1][0], "its turn is out of order")
+    return found
+
+
+def _from_export(data: dict[str, Any], limits: Limits) -> Imported:
+    entries = [(index, _entry(index, one)) for index, one in enumerate(data["entries"])]
+    settings = _part(data, "settings", dict[str, Any], {})
+    if unknown := settings.keys() - set(choices.NAMES):
+        raise Refused(f"the export has a setting {unknown.pop()!r}, which this release lacks")
+    pages = _part(data, "pages", list[dict[str, Any]], [])
+    pending = _part(data, "pending", list[dict[str, Any]], [])
+    if len(pending) > limits.waiting:
+        raise Refused(f"the export has over {limits.waiting} pending items (Limits.waiting)")
+    try:
+        queued = [_queued(index, one, limits) for index, one in enumerate(pending)]
+        book = [_page(one, limits) for one in pages]
+    except (ValueError, TypeError, msgspec.ValidationError) as error:
+        raise Refused(f"the export's pending items or pages cannot be read: {error}") from None
+    replies = _part(data, "replies", list[Reply], [])
+    return Imported(settings, entries, replies, queued, book, _part(data, "paused", bool, False))
+
+
+def _part(data: dict[str, Any], name: str, kind: type[T], default: T) -> T:
+    try:
+        return msgspec.convert(storable_json(data.get(name, default)), kind)
+    except (ValueError, TypeError, msgspec.ValidationError) as error:
+        raise Refused(f"the export's {name} cannot be read: {error}") from None
+
+
+def _entry(index: int, given: object) -> Entry:
+    plain = json.dumps(_storable(index, given))
+    try:
+        return codec.decode(plain)
+    except WrymeError:
+        raise imports.at_fault(index, "it is of no known kind or shape") from None
+
+
+def _queued(index: int, given: dict[str, Any], limits: Limits) -> Queued:
+    entry = _entry(index, given.get("entry"))
+    _check_size(index, entry, limits)
+    is_words = isinstance(entry, Step) and not entry.calls
+    if not (is_words or isinstance(entry, Message | Delivery)) or attachments.references([entry]):
+        raise imports.at_fault(index, "it is nothing that can wait")
+    wake = bool(given.get("wake", True)) and not is_words
+    if not isinstance(entry, Delivery):
+        return Queued(entry, wake)
+    when = When.of(cron=given.get("cron"), zone=given.get("zone"))
+    when.first(0)
+    return Queued(entry, wake, When(at=float(given.get("due", 0))).first(0), when.cron, when.zone)
+
+
+def _page(given: dict[str, Any], limits: Limits) -> Page:
+    page = Page(**given | {"inked": msgspec.convert(given.get("inked"), datetime.datetime | None)})
+    if len(contents(page)) > limits.page_chars:
+        raise ValueError(f"the page {page.topic!r} is too long (Limits.page_chars)")
+    return page
+
+
+def _storable(index: int, given: object) -> Any:
+    try:
+        return storable_json(json.loads(json.dumps(given, allow_nan=False)))
+    except (TypeError, ValueError, RecursionError) as error:
+        raise imports.at_fault(index, f"it is not plain JSON: {error}") from None
+
+
+def _check_size(index: int, entry: Entry, limits: Limits) -> None:
+    if isinstance(entry, Message | Delivery) and len(entry.text.encode()) > limits.message_bytes:
+        raise imports.at_fault(index, "it is too long (Limits.message_bytes)")
+    if attachments.size(entry) > limits.image_bytes:
+        raise imports.at_fault(index, "its images and files are too large (Limits.image_bytes)")

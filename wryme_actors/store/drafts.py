@@ -1,0 +1,146 @@
+"""Forks and imports, which fill a new window in short steps and then give it its name in one.
+
+Until then the window is a draft, which nothing finds or lists. A draft that a crash leaves behind
+is deleted when a node next starts.
+"""
+
+import secrets
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import attrs
+
+from wryme_actors.book.pages import Page
+from wryme_actors.errors import Refused
+from wryme_actors.history import attachments
+from wryme_actors.history.entries import Delivery, Entry, Reference
+from wryme_actors.replies import Reply
+from wryme_actors.store import blobs, codec, entries, feed, items, pages, usage, windows
+from wryme_actors.store.database import Tx
+from wryme_actors.store.row import Row, digest
+from wryme_actors.store.when import When
+from wryme_actors.store.windows import WindowInfo
+
+_ABANDONED_AFTER = 3_600  # On a shared store, another node may still be filling a younger draft.
+
+
+@attrs.frozen
+class Queued:
+    """Something that waits in a window's queue. `due` is 0 unless it is a timer."""
+
+    entry: Entry
+    wake: bool = True
+    due: float = 0
+    cron: str | None = None
+    zone: str | None = None
+
+
+@attrs.frozen
+class Snapshot:
+    """A window at one moment, as far as it is to be copied."""
+
+    info: WindowInfo
+    edition: int
+    turns: int
+    length: int
+    queued: list[Queued]
+
+
+def snapshot(tx: Tx, row: Row, before: int | None, *, whole: bool = False) -> Snapshot:
+    """A fork's ends before a turn, or else before any running one. An export's is `whole`."""
+    info = windows.info(tx, row)
+    if whole:
+        sql = "SELECT body, wake, due, cron, zone FROM items WHERE win = ? ORDER BY id"
+        rows = tx.run(sql, row.id)
+        queued = [Queued(codec.decode(body), bool(wake), *rest) for body, wake, *rest in rows]
+        return Snapshot(info, row.edition, row.turns, row.length, queued)
+    if (before := before or row.next_to_run) > row.next_to_run:
+        raise Refused(f"window {row.name!r} has not yet ended turn {before - 1}")
+    return Snapshot(info, row.edition, before - 1, entries.first_of_turn(tx, row, before), [])
+
+
+def begin(tx: Tx, name: str) -> int:
+    _check_free(tx, name)
+    row = windows.insert(tx, secrets.token_hex(), name)
+    row.draft = 1
+    return row.id
+
+
+def copy(tx: Tx, row: Row, source: int, start: int, stop: int, turns: range) -> None:
+    """Copy some of another window's entries, and its replies for some turns."""
+    some = "FROM entries WHERE win = ? AND position >= ? AND position < ?"
+    tx.run(f"INSERT INTO entries SELECT ?, position, body {some}", row.id, source, start, stop)
+    tx.run(
+        f"INSERT INTO turns (win, place, {feed.COLUMNS}) SELECT ?, ?, {feed.COLUMNS}"
+        " FROM turns WHERE win = ? AND turn >= ? AND turn < ?",
+        *(row.id, feed.HIDDEN, source, turns.start, turns.stop),
+    )
+    sql = f"SELECT body {some} AND body LIKE ?"
+    for (body,) in tx.run(sql, row.id, start, stop, f'%"{Reference.PREFIX}%'):
+        blobs.share(tx, row.id, codec.decode(body))
+    row.length, row.active = max(row.length, stop), tx.now
+
+
+def add(tx: Tx, row: Row, some: Sequence[Entry | Reply], urls: Mapping[str, str]) -> None:
+    """Add entries, which keep their turns and times, and replies."""
+    for one in some:
+        if isinstance(one, Reply):
+            feed.put(tx, row, one)
+            continue
+        if attachments.references([one]):
+            blobs.keep(tx, row.id, one, urls)
+        stamped = attrs.evolve(one, at=one.at or tx.now)
+        tx.run("INSERT INTO entries VALUES (?, ?, ?)", row.id, row.length, codec.encode(stamped))
+        row.length += 1
+    row.active = tx.now
+
+
+def check_source(tx: Tx, source: int, edition: int) -> None:
+    if tx.window(source).edition != edition:
+        raise Refused("the history was edited while it was being forked; try again")
+
+
+def publish(
+    tx: Tx,
+    row: Row,
+    chosen: tuple[str | None, str | None, Sequence[str] | None, Mapping[str, Any]],
+    turns: int,
+    start: int,
+) -> None:
+    """`chosen` is the station, the circle, the tools and the other settings."""
+    tx.database.exclude(f"name {digest(row.name)}")
+    _check_free(tx, row.name)
+    tx.run("UPDATE windows SET digest = ? WHERE id = ?", digest(row.name), row.id)
+    row.draft, row.turns, row.start, row.filed = 0, turns, start, row.length
+    usage.inherit(tx, row)
+    windows.configure(tx, row, *chosen)
+
+
+def restore(
+    tx: Tx, row: Row, queued: Sequence[Queued], book: Sequence[Page], urls: Mapping[str, str]
+) -> None:
+    """Give an imported window the rest of what its export held."""
+    for page in book:
+        pages.write(tx, row, page)
+    for one in queued:
+        when = When(cron=one.cron, zone=one.zone) if one.cron else When(at=one.due)
+        turn = None if isinstance(one.entry, Delivery) else row.turns + 1
+        blobs.keep(tx, row.id, one.entry, urls)
+        items.insert(tx, row, one.entry, turn=turn, wake=one.wake, when=when)
+
+
+def discard(tx: Tx, row: Row) -> None:
+    if row.draft:
+        windows.delete(tx, row)
+
+
+def discard_abandoned(tx: Tx) -> None:
+    oldest = tx.now - _ABANDONED_AFTER if tx.database.shared else 2.0**62
+    found = tx.run("SELECT id FROM windows WHERE draft = 1 AND active < ?", oldest)
+    for row in tx.lock([win for (win,) in found]):
+        discard(tx, row)
+
+
+def _check_free(tx: Tx, name: str) -> None:
+    if windows.find(tx, name):
+        raise Refused(f"there is already a window named {name!r}")

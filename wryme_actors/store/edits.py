@@ -1,0 +1,172 @@
+"""Changing what a window's model sees, and answering in its place.
+
+Each edit is one operation on a window that runs no turn. If one is running, `when_idle` cancels it,
+and holds the next one back for a moment, in which the editor comes again.
+"""
+
+from collections.abc import Callable
+from typing import Generic, TypeVar
+
+import attrs
+
+from wryme_actors.errors import Refused
+from wryme_actors.history import view
+from wryme_actors.history.entries import (
+    PERSON,
+    Delivery,
+    Entry,
+    Message,
+    Omission,
+    Step,
+    Summary,
+    Words,
+)
+from wryme_actors.history.events import TurnEnded, TurnStarted
+from wryme_actors.replies import Reply, Status, Usage
+from wryme_actors.store import (
+    blobs,
+    entries,
+    erasing,
+    feed,
+    items,
+    omitting,
+    pages,
+    settings,
+    traces,
+)
+from wryme_actors.store.database import Tx
+from wryme_actors.store.row import Row
+from wryme_actors.store.settings import Cause
+from wryme_actors.store.signals import Changed
+
+T = TypeVar("T")
+
+_RETRIED = 64  # A message's data is looked for in this many replies, since retries carry it too.
+
+
+@attrs.frozen
+class Done(Generic[T]):
+    result: T
+
+
+def when_idle(tx: Tx, row: Row, edit: Callable[[Tx, Row], T]) -> Done[T] | int:
+    """Returns the edit's result, or else the number of the turn that must end first."""
+    if row.running:
+        row.editing = 1
+        items.cancel(tx, row)
+        return row.turns
+    if not row.burst:  # Then any hold was for this edit, and not for a debounce.
+        row.hold = 0
+    try:
+        return Done(edit(tx, row))
+    finally:
+        items.reschedule(tx, row)
+        tx.signals.append(Changed(row.id))
+
+
+def check_turn(tx: Tx, row: Row, turn: int) -> None:
+    if turn > row.turns:
+        raise Refused(f"window {row.name!r} has no turn {turn}; it has had {row.turns}")
+
+
+def rewind(tx: Tx, row: Row, turn: int) -> None:
+    start, text = entries.first_of_turn(tx, row, turn), f"Rewound to before turn {turn}."
+    omitting.omit(tx, row, "rewound", text, start, row.length)
+    items.settle(tx, row)
+
+
+def clear(tx: Tx, row: Row) -> None:
+    omitting.omit(tx, row, "cleared", "The conversation was cleared.", 0, row.length)
+    # The model must not file in the book what it can no longer see.
+    row.filed, row.unfiled_rows, row.unfiled_bytes, row.quiet_rows = row.length, 0, 0, 0
+    pages.dismiss_all(tx, row)
+    items.settle(tx, row)
+
+
+def regenerate(tx: Tx, row: Row) -> int:
+    """Leave out all since the last question but its deliveries. Returns the turn that answers."""
+    gone: list[int] = []
+    question: Entry | None = None
+    for position, entry in omitting.standing(tx, row):
+        if question and (entry.turn != question.turn or isinstance(question, Message)):
+            break
+        if isinstance(entry, Message | Delivery):
+            question = entry
+        else:
+            gone.append(position)
+    if question is None:
+        raise Refused(f"window {row.name!r} has no question to answer again")
+    omitting.omit_each(tx, row, "regenerated", "The answer was asked for again.", gone)
+    before = feed.reply(tx, row, question.turn) if question.turn else None
+    cause = Cause(trigger=before.trigger, data=[*before.data]) if before else Cause()
+    sender = question.sender if isinstance(question, Message) else row.cause.sender
+    row.cause_json, row.retry_at = settings.encode(attrs.evolve(cause, sender=sender)), 0
+    return row.turns + 1
+
+
+def answered(tx: Tx, row: Row, key: str | None) -> Reply | None:
+    turn = items.repeated(tx, row, "answer", key)
+    return None if turn is None else feed.reply(tx, row, turn)
+
+
+def answer(tx: Tx, row: Row, text: str, key: str | None) -> Reply:
+    """A whole turn, in which a person's words stand for the model's."""
+    if first := answered(tx, row, key):
+        return first
+    if row.turns and feed.reply(tx, row, row.turns).status in (Status.COMPLETED, Status.INCOMPLETE):
+        row.cause_json = settings.encode(Cause(sender=row.cause.sender))
+    row.turns, row.began, row.burst, row.hold = row.turns + 1, tx.now, 0, 0
+    tx.announce(row, TurnStarted(row.name, row.turns))
+    taken = items.take(tx, row, deliveries=True, first=True, last=True)
+    entries.append(tx, row, [*taken, Step((Words(text),), PERSON), *items.take_appended(tx, row)])
+    reply = feed.add(tx, row, Status.COMPLETED, text, None, Usage())
+    tx.announce(row, TurnEnded(row.name, row.turns, reply))
+    items.remember(tx, row, "answer", key, row.turns)
+    row.failed_turns = 0
+    items.settle(tx, row)
+    return reply
+
+
+def entry_to_erase(tx: Tx, row: Row, position: int) -> Entry:
+    if (entry := entries.at(tx, row, position)) is None:
+        raise Refused(f"window {row.name!r} has no entry at position {position}")
+    return entry
+
+
+def erase(tx: Tx, row: Row, position: int) -> None:
+    """Destroy an entry's content, and all else in the store that was made from it."""
+    entry = entry_to_erase(tx, row, position)
+    entries.overwrite(tx, row, position, view.erased(entry))
+    blobs.release(tx, row.id, entry)
+    omissions = entries.of_kind(tx, row, Omission, position)
+    cleared = min((at for at, one in omissions if one.reason == "cleared"), default=row.length)
+    for at, summary in entries.of_kind(tx, row, Summary, position):
+        if at < cleared and (summary.start > position or isinstance(entry, Summary)):
+            entries.overwrite(tx, row, at, view.erased(summary))
+    for at, omission in omissions:
+        if omission.error:
+            entries.overwrite(tx, row, at, view.erased(omission))
+    _erase_from_replies(tx, row, entry)
+    traces.erase_from(tx, row, entry.turn)
+    pages.file_again(tx, row, position)
+    text = f"The entry at position {position} was erased."
+    entries.append(tx, row, [Omission(text, "erased", position, position + 1)])
+    omitting.load_again(tx, row)
+    erasing.request(tx)
+
+
+def _erase_from_replies(tx: Tx, row: Row, entry: Entry) -> None:
+    """A shop's error may quote any of the request, so all since the entry's turn go."""
+    sql = "UPDATE turns SET error = ? WHERE win = ? AND turn >= ? AND error IS NOT NULL"
+    tx.run(sql, view.ERASED, row.id, entry.turn)
+    if not entry.turn:
+        return
+    reply = feed.reply(tx, row, entry.turn)
+    if isinstance(entry, Step) and reply.text and reply.text in entry.text:
+        feed.put(tx, row, attrs.evolve(reply, text=view.ERASED, citations=()))
+    elif isinstance(entry, Message) and (entry.data is not None or entry.sender):
+        row.cause_json = settings.encode(Cause(trigger=row.cause.trigger))
+        for _, later in feed.of_window(tx, row, entry.turn, None, _RETRIED):
+            if entry.data in later.data:
+                kept = tuple(data for data in later.data if data != entry.data)
+                feed.put(tx, row, attrs.evolve(later, data=kept))

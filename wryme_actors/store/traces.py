@@ -1,0 +1,124 @@
+"""Each turn's attempts and calls, and the bodies of its requests.
+
+A body is stored as its difference from the latest *chained* one, which is a turn's own request and
+not a probe's or a summary's. Its `chain` is the turn of a body that refers to no other, from which
+all since can be rebuilt in order.
+"""
+
+from collections.abc import Sequence
+
+import attrs
+import msgspec
+
+from wryme_actors.errors import Refused
+from wryme_actors.history.view import ERASED
+from wryme_actors.replies import Usage
+from wryme_actors.store import feed, usage
+from wryme_actors.store.database import Tx
+from wryme_actors.store.row import Row
+from wryme_actors.traces import Attempt, CallTrace, Trace
+
+
+@attrs.frozen
+class Traced:
+    """An attempt with its body, or a call."""
+
+    what: Attempt | CallTrace
+    request: bytes | None = None
+    chain: int | None = None  # Only an attempt has one.
+    chained: bool = False
+
+
+def add(tx: Tx, row: Row, traced: Sequence[Traced]) -> None:
+    """Attempts are also what usage is counted from."""
+    for one in traced:
+        row.traced += 1
+        tx.run(
+            "INSERT INTO traces VALUES (?, ?, ?, ?, ?, ?, ?)",
+            *(row.id, row.turns, row.traced, _encode(one.what)),
+            *(one.chain, int(one.chained), one.request),
+        )
+        if isinstance(one.what, Attempt):
+            usage.count(tx, row, one.what.model, one.what.usage)
+
+
+def of_turn(tx: Tx, row: Row, turn: int) -> Trace:
+    if not 0 < turn <= row.turns:
+        raise Refused(f"window {row.name!r} has no turn {turn}; it has had {row.turns}")
+    found = _rows(tx, row, turn)
+    start, seconds, reply = row.began or None, None, None
+    if turn < row.next_to_run:
+        sql = "SELECT ended - seconds, seconds FROM turns WHERE win = ? AND turn = ?"
+        [(start, seconds)], reply = tx.run(sql, row.id, turn), feed.reply(tx, row, turn)
+    calls = sorted((one for one in found if isinstance(one, CallTrace)), key=lambda c: c.start)
+    return Trace(
+        window=row.name,
+        turn=turn,
+        start=start,
+        seconds=seconds,
+        attempts=tuple(one for one in found if isinstance(one, Attempt)),
+        calls=tuple(calls),
+        reply=reply,
+    )
+
+
+def spent(tx: Tx, row: Row) -> Usage:
+    """What the running turn and its delegates have used so far."""
+    return sum((what.usage for what in _rows(tx, row, row.turns)), Usage())
+
+
+def request(tx: Tx, row: Row, turn: int, attempt: int) -> list[bytes]:
+    """The differences that make up the body of one attempt, in order."""
+    if not (count := len(of_turn(tx, row, turn).attempts)):
+        raise Refused(
+            f"no request of turn {turn} is recorded: it has made none, or it came from a fork, an"
+            " import or the first release"
+        )
+    if not -count <= attempt < count:
+        raise Refused(f"turn {turn} has {count} attempts, so there is none at index {attempt}")
+    sql = "SELECT number, chain FROM traces WHERE win = ? AND turn = ? AND chain IS NOT NULL"
+    number, chain = tx.run(f"{sql} ORDER BY number", row.id, turn)[attempt]
+    if not (found := _differences(tx, row, chain, turn, number)):
+        raise Refused("that request is gone, since something that it may have held was erased")
+    return found
+
+
+def latest_request(tx: Tx, row: Row) -> tuple[int, list[bytes]]:
+    """The chain and the differences of the body that the next one is compared with."""
+    sql = "SELECT chain, turn, number FROM traces WHERE win = ? AND chained = 1"
+    for chain, turn, number in tx.run(f"{sql} ORDER BY turn DESC, number DESC LIMIT 1", row.id):
+        return chain, _differences(tx, row, chain, turn, number)
+    return 0, []
+
+
+def erase_from(tx: Tx, row: Row, turn: int) -> None:
+    """Any request since that turn may hold what is erased, and any error may quote it."""
+    since = "WHERE win = ? AND turn >= ? AND chain IS NOT NULL"
+    tx.run(f"UPDATE traces SET request = NULL {since} AND request IS NOT NULL", row.id, turn)
+    sql = f"SELECT turn, number, body FROM traces {since} AND body NOT LIKE ?"
+    for later, number, body in tx.run(sql, row.id, turn, '%"error":null%'):
+        attempt = attrs.evolve(msgspec.json.decode(body, type=Attempt), error=ERASED)
+        sql = "UPDATE traces SET body = ? WHERE win = ? AND turn = ? AND number = ?"
+        tx.run(sql, _encode(attempt), row.id, later, number)
+
+
+def _differences(tx: Tx, row: Row, chain: int, turn: int, number: int) -> list[bytes]:
+    """Returns none if the last was erased. An earlier one that was is no part of its chain."""
+    rows = tx.run(
+        "SELECT request FROM traces WHERE win = ? AND turn BETWEEN ? AND ? AND chain = ?"
+        " AND (number = ? OR (number < ? AND chained = 1)) ORDER BY turn, number",
+        *(row.id, chain, turn, chain, number, number),
+    )
+    return [bytes(one) for (one,) in rows if one] if rows[-1][0] else []
+
+
+def _rows(tx: Tx, row: Row, turn: int) -> list[Attempt | CallTrace]:
+    sql = "SELECT chain, body FROM traces WHERE win = ? AND turn = ? ORDER BY number"
+    return [
+        msgspec.json.decode(body, type=CallTrace if chain is None else Attempt)
+        for chain, body in tx.run(sql, row.id, turn)
+    ]
+
+
+def _encode(what: Attempt | CallTrace) -> str:
+    return msgspec.json.encode(what).decode()
