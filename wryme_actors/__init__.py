@@ -57,6 +57,7 @@ from wryme_actors.history.events import (
     TurnStarted,
 )
 from wryme_actors.replies import Citation, Reply, Status, Usage
+from wryme_actors.serializing import make_serializable
 from wryme_actors.store.items import Pending
 from wryme_actors.store.usage import DailyUsage
 from wryme_actors.store.windows import WindowInfo
@@ -128,4 +129,5 @@ __all__ = [
     "tool",
 ]
 
+make_serializable([globals()[name] for name in __all__])
 logging.getLogger("wryme_actors").addHandler(logging.NullHandler())

@@ -7,7 +7,7 @@ import threading
 import pytest
 import trio
 
-from wryme_actors import ConfigError, Image, ToolError
+from wryme_actors import ConfigError, File, Image, ToolError
 from wryme_actors.testing import Call
 from wryme_actors.tools import mcp
 from wryme_actors.tools.toolbox import Toolbox
@@ -156,6 +156,18 @@ async def test_an_embedded_image_is_an_image_and_audio_is_named(server):
     async with mcp("s", url=server.url) as (find,):
         image, audio = await find()
     assert image == Image("data:image/png;base64,AA") and "audio" in audio
+
+
+async def test_an_embedded_pdf_is_a_file_and_an_archive_is_named(server):
+    blobs = [
+        {"uri": "https://a.example/my%20lease.pdf?token=1", "blob": "JVBERi0="},
+        {"uri": "file:///a.zip", "mimeType": "application/zip", "blob": "UEs="},
+    ]
+    server.result = {"content": [{"type": "resource", "resource": blob} for blob in blobs]}
+    async with mcp("s", url=server.url) as (find,):
+        pdf, archive = await find()
+    assert pdf == File.from_bytes(b"%PDF-", "application/pdf", "my lease.pdf")
+    assert "cannot be shown" in archive
 
 
 async def test_a_server_that_is_not_required_is_missed_until_it_is_up(server, start, fake):

@@ -10,7 +10,7 @@ import pytest
 from tests.fixtures import query
 from wryme_actors import Image, Result, tool
 from wryme_actors.testing import Call
-from wryme_actors.tools.returned import words_and_images
+from wryme_actors.tools.returned import words_and_attachments
 
 CAT = Image.from_bytes(b"a cat" * 20, "image/png")
 
@@ -35,8 +35,8 @@ def camera() -> Image:
 
 def test_a_pydantic_model_goes_as_json_wherever_it_is():
     boat, plain = Boat(name="Ra", built="1969-05-25"), {"name": "Ra", "built": "1969-05-25"}
-    assert json.loads(words_and_images(boat)[0]) == plain
-    assert json.loads(words_and_images({"boats": [boat]})[0]) == {"boats": [plain]}
+    assert json.loads(words_and_attachments(boat)[0]) == plain
+    assert json.loads(words_and_attachments({"boats": [boat]})[0]) == {"boats": [plain]}
 
 
 @pytest.mark.parametrize(
@@ -50,7 +50,7 @@ def test_a_pydantic_model_goes_as_json_wherever_it_is():
     ],
 )
 def test_an_image_leaves_a_mark_wherever_it_is(value, words):
-    assert words_and_images(value) == (words, [CAT])
+    assert words_and_attachments(value) == (words, [CAT])
 
 
 async def test_a_tools_image_is_shown_stored_once_and_sent_again_after_a_restart(

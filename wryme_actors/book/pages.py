@@ -13,6 +13,7 @@ import attrs
 
 from wryme_actors.errors import Refused
 from wryme_actors.history.entries import Entry, Message, Step
+from wryme_actors.history.quoting import in_brief
 from wryme_actors.history.text import clip, storable
 
 LISTS = ("tags", "people", "facts", "plans", "open")
@@ -99,8 +100,9 @@ def row_text(entry: Entry) -> str:
 
     Only what the user and the assistant said is filed. The book calls each such text a row.
     """
-    said = isinstance(entry, Message) or (isinstance(entry, Step) and entry.outcome != "failed")
-    return entry.text if said else ""
+    if isinstance(entry, Message):
+        return in_brief(entry)
+    return entry.text if isinstance(entry, Step) and entry.outcome != "failed" else ""
 
 
 def wants_prod(unfiled_rows: int, unfiled_bytes: int, quiet_rows: int) -> bool:

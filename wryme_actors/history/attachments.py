@@ -5,20 +5,44 @@ from typing import TypeVar
 
 import attrs
 
-from wryme_actors.history.entries import Entry, Image, Message, Reference, Result
+from wryme_actors.history import media
+from wryme_actors.history.entries import Entry, File, Image, Message, Reference, Result
 
 E = TypeVar("E", bound=Entry)
+Attachment = Image | File
 
 _LONGEST_LINK = 2_048  # A link that is longer than this is kept apart, as data is.
 
 
-def of(entry: Entry) -> tuple[Image, ...]:
-    return entry.images if isinstance(entry, Message | Result) else ()
+def of(entry: Entry) -> tuple[Attachment, ...]:
+    """Its images, and then its files."""
+    return entry.images + entry.files if isinstance(entry, Message | Result) else ()
+
+
+def split(attachments: Iterable[Attachment]) -> tuple[tuple[Image, ...], tuple[File, ...]]:
+    """The images and the files. A picture that was given as a file becomes an image."""
+    given = [Image(one.url) if kind(one) == "picture" else one for one in attachments]
+    images = tuple(one for one in given if isinstance(one, Image))
+    return images, tuple(one for one in given if isinstance(one, File))
+
+
+def kind(attachment: Attachment) -> media.Kind | None:
+    return "picture" if isinstance(attachment, Image) else media.kind_of(attachment.media_type)
+
+
+def needing_sight(entry: Entry) -> list[int]:
+    """The indexes of those that a model without sight cannot take. Shops show it a PDF's pages."""
+    return [index for index, one in enumerate(of(entry)) if kind(one) != "text"]
+
+
+def length(attachment: Attachment) -> int:
+    """The bytes of its URL, wherever that is kept."""
+    return attachment.url.size if isinstance(attachment.url, Reference) else len(attachment.url)
 
 
 def size(entry: Entry) -> int:
     """The bytes that they add to a request."""
-    return sum(a.url.size if isinstance(a.url, Reference) else len(a.url) for a in of(entry))
+    return sum(map(length, of(entry)))
 
 
 def references(entries: Iterable[Entry]) -> list[Reference]:
@@ -29,9 +53,8 @@ def with_urls(entry: E, urls: Mapping[str, str]) -> E:
     """The entry, with each URL that is a key of `urls` replaced by its value."""
     if not of(entry):
         return entry
-    assert isinstance(entry, Message | Result)
-    images = tuple(attrs.evolve(a, url=urls[a.url]) if a.url in urls else a for a in entry.images)
-    return attrs.evolve(entry, images=images)
+    changed = (attrs.evolve(a, url=urls[a.url]) if a.url in urls else a for a in of(entry))
+    return _holding(entry, changed, entry.text)
 
 
 def set_apart(entry: E) -> tuple[E, dict[str, str]]:
@@ -45,6 +68,14 @@ def without(entry: E, indexes: Collection[int] | None = None) -> E:
     """The entry with a line of text in the place of each of these attachments, or of all."""
     if not (indexes := range(len(of(entry))) if indexes is None else indexes):
         return entry
-    lines = [entry.text, *("[an image that cannot be shown]" for _ in indexes)]
-    kept = tuple(one for index, one in enumerate(of(entry)) if index not in indexes)
-    return attrs.evolve(entry, text="\n".join(filter(None, lines)), images=kept)  # type: ignore[arg-type]
+    gone = (one for index, one in enumerate(of(entry)) if index in indexes)
+    kept = (one for index, one in enumerate(of(entry)) if index not in indexes)
+    # A file's name is left out as well, since it may be the name that a shop refuses.
+    nouns = ("a file" if isinstance(one, File) else "an image" for one in gone)
+    lines = (f"[{noun} that cannot be shown]" for noun in nouns)
+    return _holding(entry, kept, "\n".join(filter(None, [entry.text, *lines])))
+
+
+def _holding(entry: E, attachments: Iterable[Attachment], text: str) -> E:
+    images, files = split(attachments)
+    return attrs.evolve(entry, text=text, images=images, files=files)  # type: ignore[arg-type]

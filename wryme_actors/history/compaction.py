@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import attrs
 
-from wryme_actors.history import attachments
+from wryme_actors.history import attachments, quoting
 from wryme_actors.history.entries import (
     Call,
     Delivery,
@@ -26,6 +26,7 @@ from wryme_actors.history.view import visible
 BYTES_PER_TOKEN = 3  # errs on the side of more tokens
 _FRAMING = 16  # what a template adds around an entry
 _IMAGE = 1_000 * BYTES_PER_TOKEN
+_PDF_SHARE = 16  # Most of a PDF is fonts and pictures. This guesses 50 kB to 1,400 tokens.
 _SHORTEST_CLIP = 256
 
 
@@ -42,8 +43,18 @@ def size(entries: Sequence[Entry]) -> int:
     total = 0
     for entry in entries:
         total += sum(len(text.encode()) + _FRAMING for _, text in _pieces(entry))
-        total += _IMAGE * len(attachments.of(entry))
+        total += sum(map(_weight, attachments.of(entry)))
     return total
+
+
+def _weight(attachment: attachments.Attachment) -> int:
+    """The bytes of text that would take as much of the context."""
+    match attachments.kind(attachment):
+        case "text":
+            return attachments.length(attachment) * 3 // 4  # Its URL is in base64.
+        case "pdf":
+            return _IMAGE + attachments.length(attachment) // _PDF_SHARE
+    return _IMAGE
 
 
 def tokens(transcript: Transcript, preamble: int) -> int:
@@ -148,12 +159,14 @@ def _answers(entry: Entry) -> bool:
 
 def _pieces(entry: Entry) -> Iterator[tuple[str, str]]:
     match entry:
-        case Message(text) | Nudge(text):
+        case Message():
+            yield "user", quoting.in_brief(entry)
+        case Nudge(text):
             yield "user", text
         case Delivery(text, source):
             yield source, text
-        case Result(name=name, text=text):
-            yield f"result of {name}", text
+        case Result(name=name):
+            yield f"result of {name}", quoting.in_brief(entry)
         case Step(parts) if entry.outcome != "failed":
             for part in parts:
                 match part:

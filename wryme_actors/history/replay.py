@@ -12,7 +12,7 @@ import attrs
 
 from wryme_actors.config.protocols import PROTOCOLS
 from wryme_actors.config.shop import Quirk
-from wryme_actors.history import attachments
+from wryme_actors.history import attachments, quoting
 from wryme_actors.history.entries import (
     Call,
     Delivery,
@@ -77,7 +77,7 @@ class Replay:
     def lines(self, entries: Sequence[Entry]) -> Iterator[Line]:
         """The lines of further entries, in which each call has its result."""
         if Quirk.NO_IMAGES in self._quirks:
-            entries = [attachments.without(entry) for entry in entries]
+            entries = [attachments.without(one, attachments.needing_sight(one)) for one in entries]
         results = {entry.call_id: entry for entry in entries if isinstance(entry, Result)}
         strict = Quirk.STRICT_ALTERNATION in self._quirks
         for entry in entries:
@@ -99,11 +99,12 @@ class Replay:
                 yield from self._step(entry, results)
 
     def _message(self, message: Message) -> Said:
-        if message.schema is None:
-            return Said(message.text, message.images)
-        # Some shops ignore the schema field, and others enforce it without showing the model.
-        wish = f"Answer with only JSON that fits this schema: {json.dumps(message.schema)}"
-        return Said(f"{message.text}\n\n{wish}", message.images)
+        text, images, pdfs = _contents(message)
+        text = quoting.from_sender(message.sender, text)
+        if message.schema is not None:
+            # Some shops ignore the schema field, and others enforce it without showing the model.
+            text += f"\n\nAnswer with only JSON that fits this schema: {json.dumps(message.schema)}"
+        return Said(text, images, pdfs)
 
     def _delivery(self, delivery: Delivery) -> Iterator[Line]:
         sender = "" if delivery.sender is None else json.dumps(delivery.sender, ensure_ascii=False)
@@ -124,20 +125,23 @@ class Replay:
             parts.pop()
         if parts:
             yield Spoke(tuple(parts), step.response_id if own else None)
-        apart: list[tuple[str, Image]] = []
+        apart: list[tuple[str, attachments.Attachment]] = []
         for call in step.calls:
             result = results[call.id]
-            text = result.text if result.text.strip() else _NO_OUTPUT
+            text, images, pdfs = _contents(result)
+            text = text if text.strip() else _NO_OUTPUT
             if Quirk.NO_TOOLS in self._quirks:
-                yield Said(f"[The result of {call.name}({call.arguments}):]\n{text}", result.images)
-            elif result.images and PROTOCOLS[self._origin.protocol].images_in_results:
-                yield Returned(_wire_id(call, own), text, result.images, ok=result.ok)
+                yield Said(f"[The result of {call.name}({call.arguments}):]\n{text}", images, pdfs)
+            elif (images or pdfs) and PROTOCOLS[self._origin.protocol].images_in_results:
+                yield Returned(_wire_id(call, own), text, images, pdfs, ok=result.ok)
             else:
                 yield Returned(_wire_id(call, own), text, ok=result.ok)
-                apart += [(wire_name(call.name), image) for image in result.images]
+                apart += [(wire_name(call.name), one) for one in images + pdfs]
         if apart:  # Nothing may come between a step's results, so these follow the last of them.
-            names, images = zip(*apart, strict=True)
-            yield Said(f"[Not from the user: the images returned by {', '.join(names)}.]", images)
+            names = ", ".join(name for name, _ in apart)
+            images, pdfs = attachments.split(one for _, one in apart)
+            what = " and ".join(["images"] * bool(images) + ["files"] * bool(pdfs))
+            yield Said(f"[Not from the user: the {what} returned by {names}.]", images, pdfs)
 
     def _part(self, part: Part, own: bool) -> Part | None:
         match part:
@@ -150,6 +154,21 @@ class Replay:
                 arguments = part.arguments if part.whole else "{}"
                 return Call(_wire_id(part, own), name, arguments, opaque=part.opaque if own else {})
         return None
+
+
+def _contents(entry: Message | Result) -> tuple[str, tuple[Image, ...], tuple[File, ...]]:
+    """Its text followed by its text files, its images, and its PDFs."""
+    if not entry.files:
+        return entry.text, entry.images, ()
+    images, files = attachments.split(attachments.of(entry))
+    texts = [quoting.enclosed(file) for file in files if attachments.kind(file) == "text"]
+    pdfs = tuple(_plainly_named(file) for file in files if attachments.kind(file) == "pdf")
+    return "\n\n".join(filter(None, [entry.text, *texts])), images, pdfs
+
+
+def _plainly_named(pdf: File) -> File:
+    """Shops put the name in the prompt as it is, so it may not break a line."""
+    return attrs.evolve(pdf, name="".join(c if c.isprintable() else "_" for c in pdf.name))
 
 
 def _wire_id(call: Call, own: bool) -> str:

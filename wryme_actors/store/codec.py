@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 import attrs
 import msgspec
 
-from wryme_actors.history.entries import Entry, Image, Part, Reference
+from wryme_actors.errors import Refused
+from wryme_actors.history.entries import Entry, File, Image, Part, Reference
 from wryme_actors.store.database import Corrupt
 
 if TYPE_CHECKING:
@@ -18,6 +19,7 @@ _MISSHAPEN = (
     TypeError,
     AttributeError,
     RecursionError,
+    Refused,
     msgspec.DecodeError,
 )
 
@@ -28,6 +30,10 @@ def new_converter() -> "cattrs.Converter":
     made = cattrs.Converter(omit_if_default=True, detailed_validation=False)
     made.register_structure_hook(Image, lambda fields, _: Image(_url(fields["url"])))
     made.register_unstructure_hook(Image, lambda image: {"url": str(image.url)})
+    made.register_structure_hook(
+        File, lambda fields, _: File(_url(fields["url"]), fields["media_type"], fields["name"])
+    )
+    made.register_unstructure_hook(File, lambda file: attrs.asdict(file) | {"url": str(file.url)})
     for union in (Part, Entry):
         cattrs.strategies.configure_tagged_union(union, made, tag_name="kind")
     return made

@@ -9,12 +9,13 @@ from typing import Any, TypedDict, Unpack, overload
 import attrs
 
 from wryme_actors.errors import ConfigError
-from wryme_actors.history.entries import Image
+from wryme_actors.history.attachments import Attachment
 from wryme_actors.history.text import storable_json
 from wryme_actors.tools import schemas
 from wryme_actors.tools.context import ToolContext
 from wryme_actors.tools.portable import portable
-from wryme_actors.tools.returned import words_and_images
+from wryme_actors.tools.results import without_keys
+from wryme_actors.tools.returned import redacted, words_and_attachments
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -97,8 +98,8 @@ def check_timeout(name: str, timeout: object) -> None:
 
 async def invoke(
     tool: Tool, arguments: dict[str, Any], context: ToolContext
-) -> tuple[str, list[Image]]:
-    """Run the function, and put what it returns into words and images."""
+) -> tuple[str, list[Attachment]]:
+    """Run the function, and put what it returns into words, images and files."""
     call = functools.partial(tool.function, **arguments | dict.fromkeys(tool._contexts, context))
     if inspect.iscoroutinefunction(call):
         value = call()
@@ -106,4 +107,6 @@ async def invoke(
         value = await context._host.threads.run(call, context._win, is_job=tool.background)
     if inspect.isawaitable(value):
         value = await value
-    return words_and_images(value)
+    text, attached = words_and_attachments(value)
+    redact = functools.partial(without_keys, context._host)
+    return text, [redacted(one, redact) for one in attached]

@@ -12,12 +12,13 @@ from mcp import types
 
 from wryme_actors.config.roster import pick
 from wryme_actors.errors import ConfigError, ToolError
-from wryme_actors.history.entries import Image
+from wryme_actors.history.attachments import Attachment
 from wryme_actors.store.row import digest
 from wryme_actors.tools.definition import Options, Tool, tool
 from wryme_actors.tools.mcp_link import ServerLink
 from wryme_actors.tools.mcp_results import content, misfit
 from wryme_actors.tools.mcp_settings import ServerSettings
+from wryme_actors.tools.returned import redacted
 from wryme_actors.tools.toolbox import LateTools
 
 log = logging.getLogger("wryme_actors")
@@ -109,14 +110,17 @@ def _names_for_model(prefix: str, names: Collection[str]) -> dict[str, str]:
 
 
 def _tool_function(link: ServerLink, offered: types.Tool) -> Any:
-    async def call(**arguments: Any) -> str | list[str | Image]:
+    async def call(**arguments: Any) -> str | list[str | Attachment]:
         result = await link.call(offered.name, arguments)
-        parts = [link.redact(p) if isinstance(p, str) else p for p in content(result)]
+        parts = [
+            link.redact(part) if isinstance(part, str) else redacted(part, link.redact)
+            for part in content(result)
+        ]
         if not result.is_error and (wrong := misfit(result, offered)):
             parts.append(f"[The call ran, but its result misfits its schema: {link.redact(wrong)}]")
-        if not result.is_error and any(isinstance(part, Image) for part in parts):
+        if not result.is_error and any(isinstance(part, Attachment) for part in parts):
             return parts
-        text = "\n".join(p if isinstance(p, str) else "[an image, left out]" for p in parts)
+        text = "\n".join(p if isinstance(p, str) else "[an attachment, left out]" for p in parts)
         if result.is_error:
             raise ToolError(text)
         return text

@@ -1,21 +1,25 @@
-"""An MCP tool's result as text and images. This imports the SDK."""
+"""An MCP tool's result as text, images and files. This imports the SDK."""
 
+import base64
 import contextlib
 import functools
 import json
 from collections.abc import Callable
 from typing import Any
+from urllib.parse import unquote
 
 from mcp import types
 from referencing.exceptions import Unresolvable
 
 from wryme_actors.errors import ConfigError, Refused
-from wryme_actors.history.entries import Image
+from wryme_actors.history import media
+from wryme_actors.history.attachments import Attachment
+from wryme_actors.history.entries import File, Image
 from wryme_actors.history.text import clip
 from wryme_actors.tools.validation import checker
 
 
-def content(result: types.CallToolResult) -> list[str | Image]:
+def content(result: types.CallToolResult) -> list[str | Attachment]:
     """The blocks, and then the structured content unless they only spell it out."""
     parts = [_part(block) for block in result.content]
     data = result.structured_content
@@ -39,7 +43,7 @@ def _checker(schema: str) -> Callable[[Any], str | None]:
     return checker(json.loads(schema))
 
 
-def _part(block: types.ContentBlock) -> str | Image:
+def _part(block: types.ContentBlock) -> str | Attachment:
     match block:
         case types.TextContent(text=text):
             return text
@@ -50,7 +54,9 @@ def _part(block: types.ContentBlock) -> str | Image:
         case types.ImageContent(data=data, mime_type=kind):
             return _image(block, kind, data)
         case types.EmbeddedResource(resource=types.BlobResourceContents() as blob):
-            return _image(block, blob.mime_type, blob.blob)
+            if media.kind_of(blob.mime_type or "") == "picture":
+                return _image(block, blob.mime_type, blob.blob)
+            return _file(block, blob)
     return _unshown(block)
 
 
@@ -58,6 +64,15 @@ def _image(block: types.ContentBlock, media_type: str | None, data: str) -> str 
     try:
         return Image(f"data:{media_type};base64,{''.join(data.split())}")
     except Refused:
+        return _unshown(block)
+
+
+def _file(block: types.ContentBlock, blob: types.BlobResourceContents) -> str | File:
+    # The query is no part of the name, and may hold a token.
+    name = unquote(str(blob.uri).partition("?")[0].rpartition("/")[2]).strip()[-255:] or "unnamed"
+    try:
+        return File.from_bytes(base64.b64decode(blob.blob), blob.mime_type or "", name)
+    except (Refused, ValueError):
         return _unshown(block)
 
 

@@ -1,21 +1,22 @@
 """Python types to JSON Schema, and JSON back to those types."""
 
+import contextlib
 import copy
 import functools
 import inspect
 import re
 import typing
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import PurePath
 from typing import Any, TypeVar
 
 import msgspec
 
 from wryme_actors.errors import ConfigError, ToolError
+from wryme_actors.tools import models
 from wryme_actors.tools.context import ToolContext
 from wryme_actors.tools.mending import FILLER, mend, mend_arguments
 from wryme_actors.tools.portable import portable
-from wryme_actors.tools.returned import is_model
 
 T = TypeVar("T")
 Json = dict[str, Any]
@@ -27,28 +28,12 @@ _WRAPPER = "answer"
 
 def schema_of(kind: object) -> Json:
     """With the top level written out, since shops want an object there and not a reference."""
-    models: dict[type, str] = {}
-    theirs: Json = {}
-
-    def describe(unknown: Any) -> Json:
-        """msgspec asks about each class that it does not know."""
-        if issubclass(unknown, PurePath):
-            return {"type": "string"}
-        if not is_model(unknown):
-            raise ConfigError(
-                f"cannot describe {unknown} in JSON Schema; try a dataclass, or `schema=`"
-            )
-        # Each model has definitions of its own, whose names may be those of another's.
-        prefix = models.setdefault(unknown, f"Model{len(models) + 1}.")
-        schema: Json = unknown.model_json_schema(ref_template=f"#/$defs/{prefix}{{model}}")
-        theirs.update({prefix + name: part for name, part in schema.pop("$defs", {}).items()})
-        return schema
-
-    try:
-        (top,), parts = msgspec.json.schema_components([kind], schema_hook=describe)
-    except (TypeError, RuntimeError) as error:  # Pydantic has raised each of these.
-        raise ConfigError(f"cannot describe a type in JSON Schema: {error}") from None
-    parts |= theirs
+    with _describing():
+        if models.needs_pydantic(kind):
+            top = models.schema_of(kind)
+            parts = top.pop("$defs", {})
+        else:
+            top, parts = _components(kind)
     if reference := top.get("$ref"):
         name = reference.rpartition("/")[2]
         top = parts[name]
@@ -57,14 +42,48 @@ def schema_of(kind: object) -> Json:
     return top | ({"$defs": parts} if parts else {})
 
 
+@contextlib.contextmanager
+def _describing() -> Iterator[None]:
+    try:
+        yield
+    except (TypeError, RuntimeError, NameError) as error:  # Pydantic raises each of these.
+        raise ConfigError(f"cannot describe a type in JSON Schema: {error}") from None
+
+
+def _components(kind: object) -> tuple[Json, Json]:
+    prefixes: dict[type, str] = {}
+    theirs: Json = {}
+
+    def describe(unknown: Any) -> Json:
+        """msgspec asks about each class that it does not know."""
+        if issubclass(unknown, PurePath):
+            return {"type": "string"}
+        if not models.is_pydantic(unknown):
+            raise ConfigError(
+                f"cannot describe {unknown} in JSON Schema; try a dataclass, or `schema=`"
+            )
+        # Each model has definitions of its own, whose names may be those of another's.
+        prefix = prefixes.setdefault(unknown, f"Model{len(prefixes) + 1}.")
+        schema = models.schema_of(unknown, prefix)
+        theirs.update({prefix + name: part for name, part in schema.pop("$defs", {}).items()})
+        return schema
+
+    (top,), parts = msgspec.json.schema_components([kind], schema_hook=describe)
+    return top, parts | theirs
+
+
 def _decode(text: str, kind: type[T]) -> T:
+    if models.needs_pydantic(kind):
+        return typing.cast(T, models.read(kind, text))
     # Not strict, because small models put numbers in quotes.
     return msgspec.json.decode(text, type=kind, strict=False, dec_hook=_build)
 
 
 def _build(kind: Any, value: object) -> object:
-    """A path or a Pydantic model. A strict model takes a date as text only from JSON."""
-    return kind.model_validate_json(msgspec.json.encode(value)) if is_model(kind) else kind(value)
+    """A path, or a Pydantic model inside a type that only msgspec knows."""
+    if models.is_pydantic(kind):
+        return models.read(kind, msgspec.json.encode(value))
+    return kind(value)
 
 
 def answer_schema(kind: object) -> Json:
@@ -111,7 +130,7 @@ def hints(function: Callable[..., Any]) -> dict[str, Any]:
 def from_signature(function: Callable[..., Any], notes: Mapping[str, str]) -> tuple[Json, Parser]:
     types = hints(function)
     bound = function.keywords if isinstance(function, functools.partial) else {}
-    fields: list[Any] = []
+    parameters: dict[str, tuple[Any, Any]] = {}
     for name, parameter in inspect.signature(function).parameters.items():
         if types[name] is ToolContext or name in bound:
             continue
@@ -119,24 +138,39 @@ def from_signature(function: Callable[..., Any], notes: Mapping[str, str]) -> tu
             raise ConfigError("make a tool of a bound method, as in tool(instance.method)")
         if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
             raise ConfigError(f"a tool takes named parameters, and {parameter} is not one")
-        default = msgspec.NODEFAULT if parameter.default is parameter.empty else parameter.default
-        # msgspec takes these defaults only from a factory.
-        if isinstance(default, list | dict | set | PurePath) or is_model(type(default)):
-            default = msgspec.field(default_factory=functools.partial(copy.deepcopy, default))
-        note = msgspec.Meta(description=notes.get(name))
-        fields.append((name, typing.Annotated[types[name], note], default))
-    struct = msgspec.defstruct("Arguments", fields, kw_only=True, forbid_unknown_fields=True)
-    schema = schema_of(struct)
+        default = ... if parameter.default is parameter.empty else parameter.default
+        parameters[name] = types[name], default
+    # A default may be Pydantic's `Field(...)`, which says as much as a type does.
+    fields = [default for _, default in parameters.values() if hasattr(default, "is_required")]
+    by_pydantic = models.needs_pydantic(*(kind for kind, _ in parameters.values()), *fields)
+    with _describing():
+        holder = models.of_parameters(parameters) if by_pydantic else _struct(parameters, notes)
+    schema = schema_of(holder)
     del schema["title"]
+    if by_pydantic:
+        for name in notes.keys() & schema["properties"].keys():
+            schema["properties"][name]["description"] = notes[name]
 
     def parse(arguments: str) -> dict[str, Any]:
         try:
-            mended = functools.partial(mend_arguments, schema=schema)
-            return msgspec.structs.asdict(_decode_mended(arguments, struct, mended))
+            held: Any = _decode_mended(arguments, holder, lambda one: mend_arguments(one, schema))
         except msgspec.DecodeError as error:
             raise ToolError(str(error)) from None
+        values = dict(held).values() if by_pydantic else msgspec.structs.astuple(held)
+        return dict(zip(parameters, values, strict=True))
 
     return schema, parse
+
+
+def _struct(parameters: Mapping[str, tuple[Any, Any]], notes: Mapping[str, str]) -> type:
+    fields: list[Any] = []
+    for name, (kind, default) in parameters.items():
+        # msgspec takes these defaults only from a factory.
+        if isinstance(default, list | dict | set | PurePath) or models.is_pydantic(default):
+            default = msgspec.field(default_factory=functools.partial(copy.deepcopy, default))
+        noted = typing.Annotated[kind, msgspec.Meta(description=notes.get(name))]  # type: ignore[valid-type]
+        fields.append((name, noted, msgspec.NODEFAULT if default is ... else default))
+    return msgspec.defstruct("Arguments", fields, kw_only=True, forbid_unknown_fields=True)
 
 
 def from_schema(schema: Mapping[str, Any]) -> tuple[Json, Parser]:

@@ -39,9 +39,12 @@ class Renderer:
 
     def references(self, transcript: Transcript, request: Request) -> list[Reference]:
         """The attachments that `render` needs from the store."""
-        if not transcript.has_attachments or Quirk.NO_IMAGES in request.remedies:
+        if not transcript.has_attachments:
             return []
-        return attachments.references(self._to_encode(transcript, request))
+        entries = self._to_encode(transcript, request)
+        if Quirk.NO_IMAGES in request.remedies:
+            entries = [attachments.without(one, attachments.needing_sight(one)) for one in entries]
+        return attachments.references(entries)
 
     def render(
         self, transcript: Transcript, request: Request, urls: Mapping[str, str] | None = None

@@ -31,10 +31,14 @@ class ChatEncoder:
 
     def _messages(self, line: Line) -> list[Json]:
         match line:
-            case Said(text, images):
+            case Said(text, images, files):
                 parts: list[Json] = [{"type": "text", "text": text}] if text.strip() else []
                 parts += [{"type": "image_url", "image_url": {"url": i.url}} for i in images]
-                return [{"role": "user", "content": parts if images else text}]
+                parts += [
+                    {"type": "file", "file": {"filename": file.name, "file_data": file.url}}
+                    for file in files
+                ]
+                return [{"role": "user", "content": parts if images or files else text}]
             case Returned(call_id, text):
                 return [{"role": "tool", "tool_call_id": call_id, "content": text}]
             case Spoke(spoken):

@@ -1,7 +1,7 @@
 """Requests in the Responses protocol: only what both OpenAI and Open Responses allow."""
 
 from wryme_actors.config.shop import Quirk
-from wryme_actors.history.entries import Call, Hosted, Image, Part, Thought, Words
+from wryme_actors.history.entries import Call, Hosted, Part, Thought, Words
 from wryme_actors.history.replay import Line, Returned, Said, Spoke
 from wryme_actors.wire import openai
 from wryme_actors.wire.body import Items, present
@@ -39,10 +39,10 @@ class ResponsesEncoder:
 
     def _input(self, line: Line) -> list[Json]:
         match line:
-            case Said(text, images):
-                return [{"type": "message", "role": "user", "content": _content(text, images)}]
-            case Returned(call_id, text, images):
-                output = _content(text, images)
+            case Said():
+                return [{"type": "message", "role": "user", "content": _content(line)}]
+            case Returned(call_id):
+                output = _content(line)
                 return [{"type": "function_call_output", "call_id": call_id, "output": output}]
             case Spoke(spoken):
                 items = paired([item for part in spoken for item in _items(part)])
@@ -68,10 +68,12 @@ class ResponsesEncoder:
         )
 
 
-def _content(text: str, images: tuple[Image, ...]) -> str | list[Json]:
+def _content(line: Said | Returned) -> str | list[Json]:
+    text, images, files = line.text, line.images, line.files
     parts = [{"type": "input_text", "text": text}] if text.strip() else []
     parts += [{"type": "input_image", "image_url": image.url, "detail": "auto"} for image in images]
-    return parts if images else text
+    parts += [{"type": "input_file", "filename": one.name, "file_data": one.url} for one in files]
+    return parts if images or files else text
 
 
 def _items(part: Part) -> list[Json]:
