@@ -22,11 +22,12 @@ async def ask(
     key: str | int | None,
     images: Iterable[Image],
     busy: Busy,
+    **first: Any,
 ) -> Reply | T:
     """Say something and wait. An answer that does not fit `into` is asked for again."""
     schema = None if into is None else schemas.answer_schema(into)
     for _ in range(1 + corrections):
-        turn = await say(text, key=key, images=images, busy=busy, schema=schema)
+        turn = await say(text, key=key, images=images, busy=busy, schema=schema, **first)
         reply: Reply = await turn.wait()
         if reply.status in (Status.FAILED, Status.CANCELLED):
             raise TurnError(reply)
@@ -36,6 +37,6 @@ async def ask(
             return schemas.answer_as(into, reply.text)
         except ValueError as error:
             wrong = str(error)
-        text, images, busy = _CORRECTION.format(wrong), (), "wait"
+        text, images, busy, first = _CORRECTION.format(wrong), (), "wait", {}
         key = None if key is None else f"{key}\0corrected"
     raise TurnError(reply, f"the answer does not fit {into}: {wrong}")

@@ -14,7 +14,7 @@ from wryme_actors.handles.book import Book
 from wryme_actors.handles.runtime import Runtime
 from wryme_actors.handles.turn import Turn
 from wryme_actors.history import attachments
-from wryme_actors.history.entries import Delivery, Entry, Image, Message
+from wryme_actors.history.entries import Delivery, Entry, File, Image, Message
 from wryme_actors.history.events import ApprovalNeeded
 from wryme_actors.replies import Reply
 from wryme_actors.store import approvals, entries, items, turns, windows, withholding
@@ -50,6 +50,8 @@ class Window:
         *,
         key: str | int | None = None,
         images: Iterable[Image] = (),
+        files: Iterable[File] = (),
+        sender: str | None = None,
         busy: Busy = "wait",
         schema: dict[str, Any] | None = None,
     ) -> Turn:
@@ -64,16 +66,22 @@ class Window:
         shown = tuple(images) if isinstance(images, Iterable) else None
         if shown is None or not all(isinstance(image, Image) for image in shown):
             raise Refused("images must be a list of Image, such as [Image.from_path('cat.png')]")
+        given = tuple(files) if isinstance(files, Iterable) else None
+        if given is None or not all(isinstance(file, File) for file in given):
+            raise Refused("files must be a list of File, such as [File.from_path('report.pdf')]")
+        shown, given = attachments.split([*shown, *given])
         most = self._limits.image_bytes
-        if sum(len(image.url) for image in shown) > most:
-            raise Refused(f"the images have over {most} bytes (Limits.image_bytes)")
+        if sum(len(one.url) for one in shown + given) > most:
+            raise Refused(f"the images and files have over {most} bytes (Limits.image_bytes)")
+        if sender is not None:
+            sender = checks.words("the sender", sender, self._limits.message_bytes)
         said = checks.words(
-            "the message", text, self._limits.message_bytes, may_be_blank=bool(shown)
+            "the message", text, self._limits.message_bytes, may_be_blank=bool(shown or given)
         )
         shape = checks.json_object("the schema", schema, self._limits.message_bytes)
-        message = Message(said, shown, shape)
+        message = Message(said, shown, shape, given, sender)
         key, urls = checks.key(key), dict[str, str]()
-        if shown:  # Hashing many megabytes would stall the event loop.
+        if shown or given:  # Hashing many megabytes would stall the event loop.
             message, urls = await trio.to_thread.run_sync(
                 attachments.set_apart, message, limiter=trio.CapacityLimiter(1)
             )
@@ -90,6 +98,8 @@ class Window:
         *,
         key: str | int | None = None,
         images: Iterable[Image] = (),
+        files: Iterable[File] = (),
+        sender: str | None = None,
         busy: Busy = "wait",
     ) -> Reply: ...
     @overload
@@ -100,6 +110,8 @@ class Window:
         into: type[T],
         key: str | int | None = None,
         images: Iterable[Image] = (),
+        files: Iterable[File] = (),
+        sender: str | None = None,
         busy: Busy = "wait",
     ) -> T: ...
     async def ask(
@@ -109,6 +121,8 @@ class Window:
         into: type[T] | None = None,
         key: str | int | None = None,
         images: Iterable[Image] = (),
+        files: Iterable[File] = (),
+        sender: str | None = None,
         busy: Busy = "wait",
     ) -> Reply | T:
         """`say`, then wait. Raises `TurnError` if the turn fails or is cancelled.
@@ -116,7 +130,8 @@ class Window:
         With `into`, return an instance of that type, which the model may get wrong at first
         `Limits.corrections` times.
         """
-        return await asking.ask(self.say, into, self._limits.corrections, text, key, images, busy)
+        first, most = {"files": files, "sender": sender}, self._limits.corrections
+        return await asking.ask(self.say, into, most, text, key, images, busy, **first)
 
     async def deliver(
         self,

@@ -34,7 +34,7 @@ def append(tx: Tx, row: Row, entries: Iterable[Entry]) -> list[Entry]:
 
 def _kept(tx: Tx, row: Row, entry: Entry) -> Entry:
     """Store a result's images. Those of a message were stored when it entered the queue."""
-    if isinstance(entry, Result) and entry.images:
+    if isinstance(entry, Result) and attachments.of(entry):
         entry, urls = attachments.set_apart(entry)
         blobs.keep(tx, row.id, entry, urls)
     return entry

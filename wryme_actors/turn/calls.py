@@ -10,7 +10,10 @@ import trio
 from wryme_actors.bus.signals import Bus
 from wryme_actors.config.roster import some_names
 from wryme_actors.errors import ToolError
-from wryme_actors.history.entries import Call, Image, Result, Step
+from wryme_actors.history import attachments
+from wryme_actors.history.attachments import Attachment
+from wryme_actors.history.entries import Call, Result, Step
+from wryme_actors.history.quoting import quoted
 from wryme_actors.history.text import clip
 from wryme_actors.store.approvals import Verdict
 from wryme_actors.tools.context import Host, ToolContext, Work
@@ -135,22 +138,25 @@ class Calls:
 
     async def _outcome(
         self, call: Call, arguments: dict[str, Any]
-    ) -> tuple[str, bool, tuple[Image, ...]]:
+    ) -> tuple[str, bool, tuple[Attachment, ...]]:
         tool, row, host = self._tools[call.name], self._journal.row, self._host
         context = ToolContext(row.name, row.turns, call.id, row.id, host)
-        shown: list[Image] = []
+        shown: list[Attachment] = []
 
         async def words() -> str:
-            text, images = await invoke(tool, arguments, context)
+            text, attached = await invoke(tool, arguments, context)
             room = host.limits.image_bytes
-            for number, image in enumerate(images, 1):
+            images, files = attachments.split(attached)
+            labels = [f"Image {number + 1}" for number in range(len(images))]
+            labels += [f"File {quoted(file.name)}" for file in files]
+            for label, one in zip(labels, images + files, strict=True):
                 if tool.background:
-                    text += f"\n[Image {number} is left out: a job's result holds only text.]"
-                elif len(image.url) > room:
-                    text += f"\n[Image {number} is left out: too large (Limits.image_bytes).]"
+                    text += f"\n[{label} is left out: a job's result holds only text.]"
+                elif len(one.url) > room:
+                    text += f"\n[{label} is left out: too large (Limits.image_bytes).]"
                 else:
-                    shown.append(image)
-                    room -= len(image.url)
+                    shown.append(one)
+                    room -= len(one.url)
             return text
 
         run: Callable[[], Awaitable[str]] = words
@@ -161,5 +167,5 @@ class Calls:
         await self._lease_held()
         return *await outcome(host, f"tool {call.name}", run, timeout), tuple(shown)
 
-    def _result(self, call: Call, text: str, ok: bool, images: tuple[Image, ...] = ()) -> None:
-        self._journal.add(Result(call.id, call.name, text, ok, images))
+    def _result(self, call: Call, text: str, ok: bool, attached: Sequence[Attachment] = ()) -> None:
+        self._journal.add(Result(call.id, call.name, text, ok, *attachments.split(attached)))

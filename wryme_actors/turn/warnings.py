@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from wryme_actors.book.pages import edition
 from wryme_actors.config.shop import Quirk
 from wryme_actors.config.station import Station
-from wryme_actors.history import view
+from wryme_actors.history import attachments, view
 from wryme_actors.history.entries import Origin, Step, Thought
 from wryme_actors.turn.question import Question
 
@@ -18,7 +18,7 @@ def went_without(
         if not omission.part.startswith("page") or omission.part in map(edition, question.pages):
             yield omission.text
     if transcript.attachments_from:
-        yield "Older images were not sent, to keep the request under Limits.request_bytes."
+        yield "Older attachments were not sent, to keep the request under Limits.request_bytes."
     for quirk in sorted(quirks):
         if loss := _loss(quirk, question, station):
             yield f"{loss}, because {origin.model} at shop {origin.shop!r} has the quirk {quirk}."
@@ -30,7 +30,10 @@ def _loss(quirk: Quirk, question: Question, station: Station) -> str | None:
         case Quirk.NO_TOOLS if len(question.tools) > 1 or station.hosted:  # One is just `inbox`.
             return "The model had no tools"
         case Quirk.NO_IMAGES if question.transcript.has_attachments:
-            return "The model saw no images"
+            entries = question.transcript.entries
+            kinds = {attachments.kind(one) for entry in entries for one in attachments.of(entry)}
+            unseen = ["images"] * ("picture" in kinds) + ["PDFs"] * ("pdf" in kinds)
+            return f"The model saw no {' or '.join(unseen)}" if unseen else None
         case Quirk.NO_REASONING if station.patience or station.brainy:
             return "The reasoning dials, patience and brainy, were not sent"
         case Quirk.REASONING_OFF if question.tools and station.patience != "none":
