@@ -16,12 +16,13 @@ import attrs
 import trio
 
 from wryme_actors.testing import shop
-from wryme_actors.testing.actions import Reply, Stall
+from wryme_actors.testing.actions import Stall
 from wryme_actors.testing.request import Request
 from wryme_actors.testing.shop import ScriptedShop
 
 P = ParamSpec("P")
 _Opened = AbstractAsyncContextManager[ScriptedShop]
+# Replies are typed `Any` below, because mypy crashes when this module names the recursive `Reply`.
 
 
 @attrs.frozen
@@ -58,11 +59,11 @@ class _ShopProxy:
         return getattr(self._fake, name)
 
     @property
-    def default(self) -> "Reply | None":
+    def default(self) -> Any:
         return self._default
 
     @default.setter
-    def default(self, reply: "Reply | None") -> None:
+    def default(self, reply: Any) -> None:
         self._default, self._fake.default = reply, self._for_trio(reply)
 
     @property
@@ -71,7 +72,7 @@ class _ShopProxy:
             self._for_asyncio(request)
         return self._fake.requests
 
-    def script(self, *replies: Reply) -> None:
+    def script(self, *replies: Any) -> None:
         self._fake.script(*map(self._for_trio, replies))
 
     async def request(self, n: int) -> Request:
