@@ -146,7 +146,8 @@ def _queued(index: int, given: dict[str, Any], limits: Limits) -> Queued:
 
 
 def _page(given: dict[str, Any], limits: Limits) -> Page:
-    page = Page(**given | {"inked": msgspec.convert(given.get("inked"), datetime.datetime | None)})
+    inked: Any = msgspec.convert(given.get("inked"), datetime.datetime | None)
+    page = Page(**given | {"inked": inked})
     if len(contents(page)) > limits.page_chars:
         raise ValueError(f"the page {page.topic!r} is too long (Limits.page_chars)")
     return page

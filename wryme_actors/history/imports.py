@@ -145,11 +145,11 @@ def _calls(message: dict[str, Any], calls: dict[str, collections.deque[Call]]) -
         given = [{"id": isinstance(older, dict) and older.get("name"), "function": older}]
     for one in given if isinstance(given, list) else [None]:
         match one:
-            case {"function": {"name": str(name), **rest}}:
+            case {"function": {"name": str(name), **rest}, **others}:
                 arguments = rest.get("arguments") or "{}"
                 spelled = arguments if isinstance(arguments, str) else json.dumps(arguments)
                 call = Call(mint_id(), name, spelled, _is_object(spelled))
-                calls.setdefault(str(one.get("id")), collections.deque()).append(call)
+                calls.setdefault(str(others.get("id")), collections.deque()).append(call)
                 yield call
             case _:
                 raise ValueError("each of its tool_calls needs a function with a name")

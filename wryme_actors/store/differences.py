@@ -18,7 +18,7 @@ class Difference(msgspec.Struct, array_like=True):
     length: int  # This is the length of the whole body.
     basis: list[
         int
-    ]  # These digests stand for the prompt, the tools and so on, to explain a change.
+    ]  # These digests of the prompt, the tools and so on explain a change.
 
 
 def encode(difference: Difference) -> bytes:

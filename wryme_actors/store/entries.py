@@ -18,7 +18,7 @@ _PAGE = 64
 
 
 def append(tx: Tx, row: Row, entries: Iterable[Entry]) -> list[Entry]:
-    """Store entries in the latest turn, and return them stamped, with references for attachments."""
+    """Store entries in the latest turn, and return them as they are stored."""
     stamped = [attrs.evolve(_kept(tx, row, entry), turn=row.turns, at=tx.now) for entry in entries]
     for entry in stamped:
         tx.run("INSERT INTO entries VALUES (?, ?, ?)", row.id, row.length, codec.encode(entry))

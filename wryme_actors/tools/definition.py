@@ -9,12 +9,13 @@ from typing import Any, TypedDict, Unpack, overload
 import attrs
 
 from wryme_actors.errors import ConfigError
-from wryme_actors.history.entries import Image
+from wryme_actors.history.attachments import Attachment
 from wryme_actors.history.text import storable_json
 from wryme_actors.tools import schemas
 from wryme_actors.tools.context import ToolContext
 from wryme_actors.tools.portable import portable
-from wryme_actors.tools.returned import words_and_images
+from wryme_actors.tools.results import without_keys
+from wryme_actors.tools.returned import redacted, words_and_attachments
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -102,15 +103,11 @@ def check_timeout(name: str, timeout: object, option: str = "timeout") -> None:
         raise ConfigError(f"tool {name}: {option} must be a number of seconds above 0")
 
 
-async def invoke(
-    tool: Tool, arguments: dict[str, Any], context: ToolContext
-) -> tuple[str, list[Image]]:
-    """Run the function, and put what it returns into words and images."""
+async def invoke(tool: Tool, arguments: dict[str, Any], context: ToolContext) -> Any:
+    """Run the function, in a thread if it is a plain one."""
     call = functools.partial(tool.function, **arguments | dict.fromkeys(tool._contexts, context))
     if inspect.iscoroutinefunction(call):
         value = call()
     else:
         value = await context._host.threads.run(call, context._win, is_job=tool.background)
-    if inspect.isawaitable(value):
-        value = await value
-    return words_and_images(value)
+    return await value if inspect.isawaitable(value) else value

@@ -13,6 +13,7 @@ from wryme_actors.errors import Refused, ToolError
 from wryme_actors.history import attachments
 from wryme_actors.history.attachments import Attachment
 from wryme_actors.history.entries import Call, Result
+from wryme_actors.history.quoting import quoted
 from wryme_actors.history.text import storable
 from wryme_actors.hooks import HookChain
 from wryme_actors.store import approvals
@@ -21,7 +22,7 @@ from wryme_actors.store.traces import Traced
 from wryme_actors.timing import Stopwatch, TimeLimit
 from wryme_actors.tools.context import Host, ToolContext, Work
 from wryme_actors.tools.definition import Tool, invoke
-from wryme_actors.tools.results import outcome, presentable, timed_out
+from wryme_actors.tools.results import outcome, presentable, timed_out, without_keys
 from wryme_actors.tools.returned import redacted, words_and_attachments
 from wryme_actors.traces import CallTrace
 from wryme_actors.turn.delegating import Delegates
@@ -182,15 +183,18 @@ class Invocation:
 
     def _words(self, value: object, tool: Tool) -> str:
         text, attached = words_and_attachments(value)
+        redact = functools.partial(without_keys, self._host)
+        images, files = attachments.split(redacted(one, redact) for one in attached)
+        labels = [f"Image {number + 1}" for number in range(len(images))]
+        labels += [f"File {quoted(file.name)}" for file in files]
         room, shown = self._host.limits.image_bytes, list[Attachment]()
-        for number, one in enumerate(attached, 1):
-            what = f"{type(one).__name__} {number}"
+        for label, one in zip(labels, images + files, strict=True):
             if tool.background:
-                text += f"\n[{what} is left out: a job's result holds only text.]"
+                text += f"\n[{label} is left out: a job's result holds only text.]"
             elif len(one.url) > room:
-                text += f"\n[{what} is left out: too large (Limits.image_bytes).]"
+                text += f"\n[{label} is left out: too large (Limits.image_bytes).]"
             else:
-                shown.append(redacted(one, self._host.redact))
+                shown.append(one)
                 room -= len(one.url)
         self._shown = shown
         return text

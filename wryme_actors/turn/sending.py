@@ -113,6 +113,7 @@ class Sender:
                     exchange.first_delta = exchange.first_delta or exchange.clock.seconds()
                     for piece in message.pieces if own else ():
                         self._show(piece)
+            assert not isinstance(message, Deltas)
             exchange.outcome = message
             if fault := isinstance(message, Failed) and message.fault:
                 fault.cause, fault.shop = self._secrets.redact(fault.cause), route.origin.shop
@@ -150,7 +151,7 @@ class Sender:
         )
         chained = attempt.purpose == "turn"
         self._journal.trace(Traced(attempt, recorded.stored, recorded.chain, chained))
-        span.attempt_ended(attempt, answer and (answer.cut_short or "stop"))
+        span.attempt_ended(attempt, (answer.cut_short or "stop") if answer else None)
         return attempt.usage
 
     def _keep_partial(self, exchange: _Exchange, usage: Usage) -> None:
