@@ -1,4 +1,4 @@
-"""The two specs that bind the wire, and checks against them. For tests only: it is not shipped."""
+"""The specs that bind the wire, and checks against them. For tests only: it is not shipped."""
 
 from spec.check import Violation, check_event, check_request
 from spec.schemas import pulled

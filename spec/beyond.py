@@ -23,3 +23,9 @@ ITEMS = {
     "multi_agent_call_output": "that agent's result",
     "agent_message": "what one of the shop's agents told another",
 }
+
+# Fields of a Messages request or error that Anthropic's SDK does not name.
+MESSAGES_KEYS = {
+    "temperature": "a station's boldness, which API version 2023-06-01 and local servers take",
+    "code": "a scripted `Fail`'s code, which only OpenAI's errors have a place for",
+}

@@ -11,7 +11,7 @@ from typing import Any
 
 import msgspec
 
-from spec import beyond, conversation
+from spec import beyond, conversation, messages
 from spec.pins import Json
 from spec.schemas import Spec, pulled, unnamed_keys
 
@@ -49,6 +49,8 @@ def check_request(
 ) -> None:
     """Raise `Violation` unless it is valid. `earlier` is the items that a warm shop holds."""
     head = dict(body) if isinstance(body, dict) else json.loads(body)
+    if protocol == "anthropic":
+        return _raise(messages.request_problems(head))
     key = "input" if protocol == "responses" else "messages"
     items = head.get(key, [])
     if isinstance(items, str):
@@ -59,12 +61,14 @@ def check_request(
     found += [problem for item in items for problem in _problems(f"{protocol} item", item)]
     found += [problem for tool in tools for problem in _problems(f"{protocol} tool", tool)]
     found += conversation.problems(items, earlier if head.get("previous_response_id") else [])
-    _raise(found)
+    return _raise(found)
 
 
 def check_event(protocol: str, event: Json) -> None:
-    """Raise `Violation` unless this Responses event or Chat chunk is valid."""
-    if protocol != "responses" and event.keys() == {"error"}:
+    """Raise `Violation` unless this event or chunk is valid."""
+    if protocol == "anthropic":
+        _raise(messages.event_problems(event))
+    elif protocol != "responses" and event.keys() == {"error"}:
         _raise(_problems(f"{protocol} error", event["error"]))
     else:
         _raise(_problems(f"{protocol} event", event))

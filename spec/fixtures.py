@@ -6,7 +6,7 @@ from typing import Self
 
 from spec.check import check_event
 from spec.pins import Json
-from wryme_actors.testing import Call, Finish, Say, Think, streams
+from wryme_actors.testing import Call, Finish, Say, Think, messages, streams
 
 
 class _Checked(streams.Stream):
@@ -59,6 +59,38 @@ class Responses(_Checked, streams.ResponsesStream):
 
 class Chat(_Checked, streams.ChatStream):
     pass
+
+
+class Messages(_Checked, messages.MessagesStream):
+    def block(self, block: Json) -> Self:
+        """A block that comes whole, such as a hosted tool's result."""
+        self.add().open(block)
+        self.close()
+        return self
+
+    def search(self, id: str, query: str) -> Self:
+        """A hosted call, whose input is streamed."""
+        self.add().use("server_tool_use", Call("web_search", {"query": query}, id))
+        return self
+
+    def found(self, id: str, url: str) -> Self:
+        page = {"type": "web_search_result", "url": url, "title": "T", "encrypted_content": "E"}
+        return self.block({"type": "web_search_tool_result", "tool_use_id": id, "content": [page]})
+
+    def cited(self, text: str, url: str) -> Self:
+        place = {"url": url, "title": "T", "cited_text": "C", "encrypted_index": "E"}
+        citation = {"type": "web_search_result_location", **place}
+        self.add().open({"type": "text", "text": ""})
+        self.delta("citations_delta", citation=citation)
+        self.output[-1]["citations"] = [citation]
+        self.say(Say(text))
+        self.close()
+        return self
+
+    def stopped(self, reason: str) -> bytes:
+        """End the response for this reason, and return all of it."""
+        self.stop_reason = reason
+        return self.body()
 
 
 def bent(events: Sequence[Json | str], *, beyond_spec: str) -> bytes:

@@ -6,6 +6,7 @@ import hypothesis
 import pytest
 
 import spec
+from spec import sdk
 from wryme_actors.testing import ScriptedShop
 from wryme_actors.testing.streams import Stream
 
@@ -21,6 +22,7 @@ def pytest_configure(config):
     config.addinivalue_line(
         "markers", "beyond_spec(words, reason=): excuse the violations that hold these words"
     )
+    sdk.schemas()  # The first time takes seconds, which a running test could not spare.
     if os.environ.get("CI") and not spec.pulled():
         raise pytest.UsageError(f"{NO_SPECS}, and CI may not skip the schema checks")
 

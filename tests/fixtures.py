@@ -18,6 +18,7 @@ KINDS = {
     "responses": {"protocol": "responses"},
     "warm": {"protocol": "responses", "window": "warm"},
     "chat": {"protocol": "chat-completions"},
+    "anthropic": {"protocol": "anthropic"},
 }
 
 

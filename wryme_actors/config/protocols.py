@@ -11,9 +11,13 @@ class Registration:
     package: str  # It has a `PROTOCOL`, as `wire/protocol.py` describes.
     path: str  # Requests go here, below the shop's url.
     images_in_results: bool = False  # Otherwise a tool's images follow in a user's message.
+    signs_preamble: bool = False  # How a history is sent depends on the prompt and the tools.
 
 
 PROTOCOLS = {
     "responses": Registration("wryme_actors.wire.responses", "/responses", images_in_results=True),
     "chat-completions": Registration("wryme_actors.wire.chat", "/chat/completions"),
+    "anthropic": Registration(
+        "wryme_actors.wire.anthropic", "/messages", images_in_results=True, signs_preamble=True
+    ),
 }

@@ -37,6 +37,9 @@ class Quirk(enum.StrEnum):
     NEEDS_REASONING_CONTENT = "needs-reasoning-content"
     MAX_COMPLETION_TOKENS = "max-completion-tokens"
     STRICT_ALTERNATION = "strict-alternation"
+    THINKING_BUDGET = "thinking-budget"
+    SMALL_OUTPUT_CAP = "small-output-cap"
+    NO_CACHE_MARKS = "no-cache-marks"
 
 
 def _url(value: object) -> str:

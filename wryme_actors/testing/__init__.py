@@ -1,4 +1,4 @@
-"""A scripted shop for tests: real SSE over loopback HTTP, in both protocols."""
+"""A scripted shop for tests: real SSE over loopback HTTP, in every protocol."""
 
 from wryme_actors.testing.actions import Call, Cut, Fail, Finish, Pause, Raw, Say, Stall, Think
 from wryme_actors.testing.request import Request

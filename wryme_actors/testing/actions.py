@@ -20,7 +20,7 @@ class Say:
 
 @attrs.frozen
 class Think:
-    """Reasoning. Chat Completions has one field for it, which gets brain and heart together."""
+    """Reasoning. Only Responses keeps brain and heart apart; the others get them together."""
 
     brain: str = ""
     heart: str = ""

@@ -1,6 +1,7 @@
 """A request as the scripted shop received it."""
 
 import functools
+import json
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,6 +13,8 @@ from wryme_actors.wire.loose import Json, words
 from wryme_actors.wire.request import PROBE_HEADER
 
 Line = tuple[str, ...]
+
+_SYSTEM = ("instructions", "system")
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -45,17 +48,17 @@ class Request:
     @property
     def system(self) -> str:
         said = [words(item.get("content")) for item in self._items() if _is_system(item)]
-        return "\n\n".join(filter(None, [self.json.get("instructions"), *said]))
+        return "\n\n".join(filter(None, [words(self.json.get(key)) for key in _SYSTEM] + said))
 
     @property
     def tools(self) -> list[str]:
-        """The names of the declared tools. A hosted tool goes by its type."""
+        """The names of the declared tools. A hosted tool without one goes by its type."""
         tools = [tool.get("function", tool) for tool in self.json.get("tools") or []]
         return [tool.get("name") or tool["type"] for tool in tools]
 
     @property
     def lines(self) -> list[Line]:
-        """The conversation, the same in both protocols, and with all of a warm chain.
+        """The conversation, the same in every protocol, and with all of a warm chain.
 
         Each is ("user", text), ("assistant", text), ("call", name, arguments) or ("result", text).
         """
@@ -81,12 +84,24 @@ def _is_system(item: Json) -> bool:
     return item.get("role") in ("system", "developer")
 
 
+def _calls_or_results(blocks: list[Json]) -> bool:
+    return any(block.get("type") in ("tool_use", "tool_result") for block in blocks)
+
+
 def _lines(item: Json) -> Iterator[Line]:
     match item:
         case {"type": "function_call", "name": name, "arguments": arguments}:
             yield "call", name, arguments
         case {"type": "function_call_output", "output": text} | {"role": "tool", "content": text}:
             yield "result", words(text)
+        case {"role": role, "content": [*blocks]} if _calls_or_results(blocks):
+            for block in blocks:
+                if block["type"] == "tool_use":
+                    yield "call", block["name"], json.dumps(block["input"], ensure_ascii=False)
+                elif block["type"] == "tool_result":
+                    yield "result", words(block.get("content"))
+                elif block["type"] == "text":
+                    yield role, block["text"]
         case {"role": role}:
             calls = [call["function"] for call in item.get("tool_calls") or []]
             if (text := words(item.get("content"))) or not calls:

@@ -4,6 +4,7 @@ import collections
 import contextlib
 from collections.abc import AsyncIterator, Sequence
 from typing import Any
+from urllib.parse import parse_qsl
 
 import h11
 import msgspec
@@ -26,13 +27,16 @@ from wryme_actors.testing.actions import (
     actions_of,
 )
 from wryme_actors.testing.connection import Connection
+from wryme_actors.testing.messages import MessagesStream
 from wryme_actors.testing.request import Kept, Request, items_in
 from wryme_actors.testing.streams import ChatStream, ResponsesStream, Stream
 
 _PATHS: dict[str, type[Stream]] = {
     "/v1/responses": ResponsesStream,
     "/v1/chat/completions": ChatStream,
+    "/v1/messages": MessagesStream,
 }
+_MODELS_ON_A_PAGE = 20
 _RAN_OUT = Fail(400, "the scripted shop's script ran out: add a reply, or set a default")
 _FORGOTTEN = Fail(400, "Previous response not found.", "previous_response_not_found")
 
@@ -102,16 +106,30 @@ class ScriptedShop:
             socket.socket.close()
 
     async def _route(self, http: Connection, sent: h11.Request, body: bytes) -> None:
-        path = sent.target.decode().partition("?")[0]
-        if sent.method == b"POST" and path in _PATHS:
-            headers = {name.decode(): value.decode("latin-1") for name, value in sent.headers}
+        path, _, query = sent.target.decode().partition("?")
+        headers = {name.decode(): value.decode("latin-1") for name, value in sent.headers}
+        if path == "/v1/messages" and "anthropic-version" not in headers:
+            _refuse(http, Fail(400, "the anthropic-version header is required"), MessagesStream)
+        elif sent.method == b"POST" and path in _PATHS:
             await self._post(http, _PATHS[path], headers, body)
+        elif sent.method == b"GET" and path == "/v1/models" and "anthropic-version" in headers:
+            _send_json(http, 200, self._page_of_models(dict(parse_qsl(query)).get("after_id")))
         elif sent.method == b"GET" and path == "/v1/models":
             data = [{"id": model, "object": "model"} for model in self._models]
             _send_json(http, 200, {"object": "list", "data": data})
         else:
             _refuse(http, Fail(404, f"the scripted shop has no {path}"))
         await http.flush()
+
+    def _page_of_models(self, after: str | None) -> dict[str, Any]:
+        left = self._models[self._models.index(after) + 1 if after in self._models else 0 :]
+        page = left[:_MODELS_ON_A_PAGE]
+        return {
+            "data": [{"id": model, "type": "model", "display_name": model} for model in page],
+            "has_more": len(left) > len(page),
+            "first_id": page[0] if page else None,
+            "last_id": page[-1] if page else None,
+        }
 
     async def _post(
         self, http: Connection, kind: type[Stream], headers: dict[str, str], body: bytes
@@ -120,13 +138,13 @@ class ScriptedShop:
             head = msgspec.json.decode(body, type=_Head)
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
             self._receive(Request(kind.protocol, headers, body)).closed.set()
-            return _refuse(http, Fail(400, f"the request is malformed: {error}"))
+            return _refuse(http, Fail(400, f"the request is malformed: {error}"), kind)
         earlier = self._kept.get(head.previous_response_id or "")
         request = self._receive(Request(kind.protocol, headers, body, earlier))
         reply = (
             _FORGOTTEN if head.previous_response_id and not earlier else self._next_reply(request)
         )
-        stream = kind(head.model, head.previous_response_id, head.store)
+        stream = kind(head.model, head.previous_response_id, head.store, body)
         tokens = len(body) // streams.BYTES_PER_TOKEN + (earlier.tokens if earlier else 0)
         try:
             async with _open_nursery() as nursery:
@@ -210,7 +228,7 @@ async def _play(http: Connection, stream: Stream, actions: list[Action], tokens:
             case Fail() if http.responding:
                 stream.fail(action)
             case Fail():
-                _refuse(http, action)
+                _refuse(http, action, type(stream))
                 return False
             case Cut():
                 return False
@@ -234,9 +252,9 @@ async def _play(http: Connection, stream: Stream, actions: list[Action], tokens:
     return isinstance(action, Finish)
 
 
-def _refuse(http: Connection, fail: Fail) -> None:
+def _refuse(http: Connection, fail: Fail, kind: type[Stream] = Stream) -> None:
     headers = [] if fail.retry_after is None else [("retry-after", str(fail.retry_after))]
-    _send_json(http, fail.status, {"error": streams.error(fail)}, *headers)
+    _send_json(http, fail.status, kind.refusal(fail), *headers)
 
 
 def _send_json(http: Connection, status: int, body: object, *headers: tuple[str, str]) -> None:

@@ -62,15 +62,25 @@ class Stream(abc.ABC):
     trailer: ClassVar[bytes] = b""  # follows the last event
 
     def __init__(
-        self, model: str = "scripted", previous: str | None = None, store: bool = False
+        self,
+        model: str = "scripted",
+        previous: str | None = None,
+        store: bool = False,
+        request: bytes = b"{}",
     ) -> None:
-        self.id = _id("resp")
+        self.id = new_id("resp")
         self.events: list[Json] = []
         self.output: list[Json] = []  # the items to keep if the request has `store: true`
         self.usage = Usage()
         self._model, self._previous, self._store = model, previous, store
+        self._request = request
         self._created = int(time.time())
         self._size = 0
+
+    @staticmethod
+    def refusal(fail: Fail) -> Json:
+        """The body of an HTTP error."""
+        return {"error": error(fail)}
 
     def emit(self, event: Json) -> None:
         self.events.append(event)
@@ -162,7 +172,7 @@ class ResponsesStream(Stream):
 
     def say(self, say: Say) -> None:
         if self._words is None:
-            item = {"type": "message", "id": _id("msg"), "role": "assistant"}
+            item = {"type": "message", "id": new_id("msg"), "role": "assistant"}
             self.open({**item, "status": "in_progress", "content": []})
             self.within("content_part.added", content_index=0, part=_output_text(""))
             self._words = []
@@ -178,7 +188,7 @@ class ResponsesStream(Stream):
             self.close(status="completed", content=[_output_text(text)])
 
     def think(self, think: Think) -> None:
-        self.open({"type": "reasoning", "id": _id("rs"), "summary": []})
+        self.open({"type": "reasoning", "id": new_id("rs"), "summary": []})
         fields: Json = {"encrypted_content": think.encrypted} if think.encrypted else {}
         if think.brain:
             part = {"type": "summary_text", "text": think.brain}
@@ -196,8 +206,8 @@ class ResponsesStream(Stream):
         self.close(**fields)
 
     def call(self, call: Call) -> None:
-        id, arguments = _spelled(call)
-        item = {"type": "function_call", "id": _id("fc"), "call_id": id, "name": call.name}
+        id, arguments = spelled(call)
+        item = {"type": "function_call", "id": new_id("fc"), "call_id": id, "name": call.name}
         self.open({**item, "status": "in_progress", "arguments": ""})
         for delta in self._deltas(arguments):
             self.within("function_call_arguments.delta", delta=delta)
@@ -239,7 +249,7 @@ class ChatStream(Stream):
             self.delta(reasoning_content=delta)
 
     def call(self, call: Call) -> None:
-        (id, arguments), index = _spelled(call), self._calls
+        (id, arguments), index = spelled(call), self._calls
         self._calls += 1
         function = {"name": call.name, "arguments": ""}
         self.delta(
@@ -249,14 +259,14 @@ class ChatStream(Stream):
             self.delta(tool_calls=[{"index": index, "function": {"arguments": delta}}])
 
     def fail(self, fail: Fail) -> None:
-        self.emit({"error": error(fail)})
+        self.emit(self.refusal(fail))
 
     def _end(self, incomplete: bool) -> None:
         self.delta("length" if incomplete else "tool_calls" if self._calls else "stop")
         self.chunk([], usage=self._usage("prompt", "completion"))
 
 
-def _id(kind: str) -> str:
+def new_id(kind: str) -> str:
     return f"{kind}_{secrets.token_hex(8)}"
 
 
@@ -264,7 +274,7 @@ def _output_text(text: str) -> Json:
     return {"type": "output_text", "text": text, "annotations": [], "logprobs": []}
 
 
-def _spelled(call: Call) -> tuple[str, str]:
+def spelled(call: Call) -> tuple[str, str]:
     given = call.arguments
     arguments = given if isinstance(given, str) else json.dumps({**given}, ensure_ascii=False)
-    return _id("call") if call.id is None else call.id, arguments
+    return new_id("call") if call.id is None else call.id, arguments

@@ -133,12 +133,14 @@ class Loop:
         if step.calls and not final:
             any_fit = await self._calls.run_new(step.calls, prodded=briefing.prod)
             return await self._next_round(any_fit)
+        if answer.paused and not final:
+            return await self._next_round(True)
         words = None if step.calls else self._before_written_call(step)
         if words is not None and not final:
             journal.add(Nudge(_NOT_A_CALL))
             return await self._next_round(False)
         why = answer.cut_short and f"the reply was cut short: {answer.cut_short}"
-        if step.calls or words is not None:
+        if step.calls or words is not None or answer.paused:
             journal.close_calls(_NO_MORE)
             why = "the model went on calling tools after its last round"
         # A model that has answered beside its calls often adds nothing once they have run.

@@ -32,6 +32,7 @@ _OF_SETTINGS = (
     Quirk.NO_TOOL_CHOICE,
     Quirk.PLAIN_SCHEMAS,
     Quirk.NO_STREAM_OPTIONS,
+    Quirk.NO_CACHE_MARKS,
     Quirk.NO_TEMPERATURE,
     Quirk.NO_REASONING_SUMMARY,
     Quirk.NO_REASONING_REPLAY,
@@ -62,6 +63,10 @@ _PICTURE = Image(
 async def quirks_of_settings(experiment: Experiment) -> list[Quirk] | None:
     """The quirks that a harmless message needs, or None if it is refused with any of them."""
     found = await _cure(experiment, [HARMLESS], _OF_SETTINGS, Quirk.MAX_COMPLETION_TOKENS)
+    if found == [] and await _default_cap_is_refused(experiment):
+        return [Quirk.SMALL_OUTPUT_CAP]
+    if found and Quirk.NO_REASONING in found:
+        found = await _with_a_budget(experiment, found) or found
     if not found or Quirk.NO_TOOLS not in found:
         return found
     others = [quirk for quirk in found if quirk != Quirk.NO_TOOLS]
@@ -71,6 +76,27 @@ async def quirks_of_settings(experiment: Experiment) -> list[Quirk] | None:
     if await experiment.passes(quirks=others, tools=[_PLAIN_TOOL], settings={"hosted": ()}):
         return None
     return found
+
+
+async def _default_cap_is_refused(experiment: Experiment) -> bool:
+    """Other probes have a tiny cap, so they cannot show this."""
+    if Quirk.SMALL_OUTPUT_CAP not in experiment.fault.remedies:
+        return False
+    uncapped = {"verbosity": None}
+    return (
+        not await experiment.passes(settings=uncapped)
+        and await experiment.passes(quirks=[Quirk.SMALL_OUTPUT_CAP], settings=uncapped)
+        and not await experiment.passes(settings=uncapped, again=True)
+    )
+
+
+async def _with_a_budget(experiment: Experiment, found: list[Quirk]) -> list[Quirk] | None:
+    """A model that refuses the reasoning dials may take them as a budget of tokens."""
+    budget = [Quirk.THINKING_BUDGET if quirk == Quirk.NO_REASONING else quirk for quirk in found]
+    for quirks in (budget, [*budget, Quirk.NO_TEMPERATURE]):  # Thinking may rule out a temperature.
+        if await experiment.passes(quirks=quirks):
+            return await fewest(quirks, lambda some: experiment.passes(quirks=some))
+    return None
 
 
 async def quirks_of_history(

@@ -6,8 +6,13 @@ from wryme_actors.book.pages import edition
 from wryme_actors.config.shop import Quirk
 from wryme_actors.config.station import Station
 from wryme_actors.history import view
-from wryme_actors.history.entries import Origin, Step, Thought
+from wryme_actors.history.entries import Delivery, Origin, Step, Thought
+from wryme_actors.tools.portable import portable
 from wryme_actors.turn.question import Question
+from wryme_actors.wire.loose import Json
+from wryme_actors.wire.protocol import protocol_named
+
+_SCHEMA_IN_WORDS = "The answer's schema was stated in words, and not enforced"
 
 
 def went_without(
@@ -19,9 +24,18 @@ def went_without(
             yield omission.text
     if transcript.attachments_from:
         yield "Older images were not sent, to keep the request under Limits.request_bytes."
+    if question.schema and not {Quirk.NO_SCHEMA, Quirk.PLAIN_SCHEMAS} & {*quirks}:
+        yield from _unenforced(question.schema, origin.protocol)
+    if Quirk.NO_INBOX_CALLS in quirks:  # Then no call of ours turns thinking off.
+        quirks = {*quirks} - {Quirk.THINKING_BUDGET}
     for quirk in sorted(quirks):
         if loss := _loss(quirk, question, station):
             yield f"{loss}, because {origin.model} at shop {origin.shop!r} has the quirk {quirk}."
+
+
+def _unenforced(schema: Json, protocol: str) -> Iterator[str]:
+    if not protocol_named(protocol).can_enforce(portable(schema)):
+        yield f"{_SCHEMA_IN_WORDS}, because the protocol {protocol} cannot express it."
 
 
 def _loss(quirk: Quirk, question: Question, station: Station) -> str | None:
@@ -40,12 +54,18 @@ def _loss(quirk: Quirk, question: Question, station: Station) -> str | None:
         case Quirk.NO_TEMPERATURE if station.boldness is not None:
             return "The dial boldness, the temperature, was not sent"
         case Quirk.NO_SCHEMA if question.schema:
-            return "The answer's schema was stated in words, and not enforced"
+            return _SCHEMA_IN_WORDS
+        case Quirk.THINKING_BUDGET if station.patience != "none" and _answers_a_delivery(question):
+            return "The model did not think about a delivery, which no-inbox-calls would allow"
         case Quirk.NO_STREAM_OPTIONS:
             return "The shop was not asked for its usage, so tokens may be uncounted"
         case Quirk.NO_REASONING_REPLAY if _has_reasoned(question):
             return "The model did not see its earlier reasoning"
     return None
+
+
+def _answers_a_delivery(question: Question) -> bool:
+    return any(isinstance(entry, Delivery) for entry in question.transcript.entries[-1:])
 
 
 def _has_reasoned(question: Question) -> bool:

@@ -25,20 +25,20 @@ class Items:
             self._encoded += b","
 
     def body(self, head: Json, key: str, first: list[Json], tail: Json, skip: int = 0) -> bytes:
-        """An object with `head`, then under `key` the items after `first`, and then `tail`.
+        """The body with the items after `first`, less their first `skip` bytes."""
+        before = [_encode(item) + b"," for item in first]
+        return joined(head, key, [*before, memoryview(self._encoded)[skip:-1]], tail)
 
-        What varies belongs in the tail, so that the bytes before the items never change.
-        """
-        tail = merged({name: head[name] for name in tail if name in head}, tail)
-        head = {name: value for name, value in head.items() if name not in tail}
-        return b"".join(
-            [
-                _encode({**head, key: first})[:-2],
-                b"," if first else b"",
-                memoryview(self._encoded)[skip:-1],
-                b"]," + _encode(tail)[1:] if tail else b"]}",
-            ]
-        )
+
+def joined(head: Json, key: str, items: Iterable[bytes | memoryview], tail: Json) -> bytes:
+    """An object with `head`, then under `key` a list whose inside is `items`, and then `tail`.
+
+    What varies belongs in the tail, so that the bytes before the items never change.
+    """
+    tail = merged({name: head[name] for name in tail if name in head}, tail)
+    head = {name: value for name, value in head.items() if name not in tail}
+    end = b"]," + _encode(tail)[1:] if tail else b"]}"
+    return b"".join([_encode({**head, key: []})[:-2], *items, end])
 
 
 def present(**fields: Any) -> Json:

@@ -1,15 +1,17 @@
 """What every protocol's decoder shares: errors in a stream, live text, and the finished answer."""
 
 import abc
+import math
 import re
 from collections.abc import Container
+from typing import Any
 
 import attrs
 
 from wryme_actors.history.entries import Call, Hosted, Part, Thought, Words
 from wryme_actors.history.events import Brain, Heart, Text
 from wryme_actors.history.text import mint_id, storable, storable_json
-from wryme_actors.replies import Usage
+from wryme_actors.replies import COST_DIGITS, Usage
 from wryme_actors.wire import faults, loose, think
 from wryme_actors.wire.faults import Fault
 from wryme_actors.wire.loose import Json
@@ -19,6 +21,7 @@ Channel = type[Text] | type[Brain] | type[Heart]
 Live = tuple[Channel, str] | Hosted
 
 WHOLE = "whole"  # This names the one event of a shop that answered without streaming.
+_ABSURD_COST = 1e9  # Below this, a sum of billionths fits in a store's integers.
 
 
 @attrs.frozen
@@ -27,6 +30,7 @@ class Answer:
     usage: Usage
     cut_short: str | None  # why the answer is incomplete, if it is
     response_id: str | None
+    paused: bool = False  # The shop has more to do, and goes on when it is asked again.
 
 
 @attrs.frozen
@@ -37,6 +41,7 @@ class Expected:
     warm: bool = False
     previous_response_id: str | None = None
     used_ids: Container[str] = frozenset()
+    seal: str = ""  # It is a digest of the request, where the shop's signatures cover that.
 
 
 class Decoder(abc.ABC):
@@ -51,6 +56,7 @@ class Decoder(abc.ABC):
         self._stated_total = 0
         self._expected = expected
         self._cut_short: str | None = None
+        self._paused = False
         self._response_id = ""
         self._live: list[tuple[Channel, list[str]] | Hosted] = []
         self._half_pair = ""
@@ -126,7 +132,7 @@ class Decoder(abc.ABC):
                 parts[index] = call = self._call(part, index == len(parts) - 1, taken)
                 chained = chained and call.wire_id is not None  # or the shop cannot match results
         response_id = self._response_id if chained else None
-        return Answer(tuple(parts), self.usage, self._cut_short, response_id or None)
+        return Answer(tuple(parts), self.usage, self._cut_short, response_id or None, self._paused)
 
     def _call(self, sent: Call, last: bool, taken: set[str]) -> Call:
         arguments, whole = loose.arguments(sent.arguments)
@@ -196,6 +202,16 @@ class Decoder(abc.ABC):
             last[1].append(text)
         else:
             self._live.append((channel, [text]))
+
+
+def reported_cost(usage: Json, so_far: float | None) -> float | None:
+    """What a shop says that it charged, as OpenRouter and Perplexity do, or else `so_far`."""
+    costs: list[Any] = [loose.table(usage.get("cost")).get("total_cost", usage.get("cost"))]
+    if usage.get("is_byok"):  # With the user's own key at the provider, `cost` is only a fee.
+        costs.append(loose.table(usage.get("cost_details")).get("upstream_inference_cost"))
+    if all(type(cost) in (int, float) and 0 <= cost < _ABSURD_COST for cost in costs):
+        return round(math.fsum(costs), COST_DIGITS)
+    return so_far
 
 
 def known(fields: Json) -> Json:

@@ -57,7 +57,7 @@ def _says(*patterns: str) -> Callable[[str], bool]:
 
 _NO_CREDIT = _says(
     r"insufficient.(quota|balance|credit|fund)|credit balance|billing.(hard|not)|spending limit"
-    r"|budget_exceeded|exceeded_current_quota"
+    r"|budget_exceeded|exceeded_current_quota|billing_error|spend limit|api usage limit"
 )
 _RATE = _says(r"rate.?limit|too many requests|per (min|hour|day)|\b[tr]p[md]\b|throttl|slow.down")
 _OVERFLOW = _says(
@@ -72,7 +72,7 @@ _NOT_OVERFLOW = _says(
     r"deadline|time.?out|timed.out|t(ook|aking|akes) too long|(id|name)\W+string too"
     r"|maximum value for .max_"
 )
-_PASSING = _says(r"server.error|internal.error|overloaded|unavailable")
+_PASSING = _says(r"server.error|internal.error|api_error|overloaded|unavailable")
 # The shop could not parse what the model wrote, and the model may do better next time.
 _GARBLED = _says(r"tool_use_failed|output_parse_failed|\bmodel_error")
 _LASTING = _says(
@@ -86,6 +86,8 @@ _SECONDS = {"ms": 0.001, "mil": 0.001, "s": 1, "sec": 1, "m": 60, "min": 60, "h"
 _HINTS = {
     Quirk.NO_WARM: r"(support|unknown|unrecogni).*previous.response|previous.response.*support",
     Quirk.MAX_COMPLETION_TOKENS: r"max_completion_tokens",
+    Quirk.SMALL_OUTPUT_CAP: r"max_tokens",
+    Quirk.NO_CACHE_MARKS: r"cache_control",
     Quirk.NO_STREAM_OPTIONS: r"stream_options",
     Quirk.NO_TEMPERATURE: r"temperature",
     Quirk.NEEDS_REASONING_CONTENT: r"reasoning_content",

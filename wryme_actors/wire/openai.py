@@ -4,8 +4,9 @@ from wryme_actors.config.shop import Quirk
 from wryme_actors.replies import Citation, Usage
 from wryme_actors.wire import loose
 from wryme_actors.wire.body import merged
+from wryme_actors.wire.decoder import reported_cost
 from wryme_actors.wire.loose import Json
-from wryme_actors.wire.protocol import ModelPage
+from wryme_actors.wire.protocol import ModelPage, model_names
 from wryme_actors.wire.request import Request
 
 _CAPS = ("max_output_tokens", "max_completion_tokens", "max_tokens")
@@ -16,8 +17,7 @@ def headers(key: str) -> dict[str, str]:
 
 
 def models(listing: object) -> ModelPage:
-    found = loose.tables(listing.get("data") if isinstance(listing, dict) else listing)
-    return ModelPage([name for model in found if (name := loose.label(model.get("id")))])
+    return ModelPage(model_names(listing))
 
 
 def head(request: Request, fields: Json) -> Json:
@@ -83,4 +83,11 @@ def usage(known: Usage, given: object) -> Usage:
             "completion_tokens_details.reasoning_tokens",
             "reasoning_tokens",
         ),
+        cache_write_tokens=find(
+            known.cache_write_tokens,
+            "input_tokens_details.cache_write_tokens",
+            "prompt_tokens_details.cache_write_tokens",
+            "cache_creation_input_tokens",
+        ),
+        cost=reported_cost(table, known.cost),
     )

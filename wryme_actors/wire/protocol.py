@@ -9,8 +9,10 @@ import attrs
 
 from wryme_actors.config.protocols import PROTOCOLS
 from wryme_actors.history.replay import Line
+from wryme_actors.wire import loose
 from wryme_actors.wire.decoder import Decoder, Expected
 from wryme_actors.wire.faults import Remedy
+from wryme_actors.wire.loose import Json
 from wryme_actors.wire.request import Request
 
 
@@ -29,12 +31,18 @@ class ModelPage:
     next_query: str | None = None  # It asks for the next page, if there is one.
 
 
+def model_names(listing: object) -> list[str]:
+    found = loose.tables(listing.get("data") if isinstance(listing, dict) else listing)
+    return [name for model in found if (name := loose.label(model.get("id")))]
+
+
 @attrs.frozen(kw_only=True)
 class WireProtocol:
     headers: Callable[[str], dict[str, str]]  # It is given the shop's key, which may be empty.
     encoder: Callable[[frozenset[Remedy]], Encoder]
     decoder: Callable[[Expected], Decoder]
     models: Callable[[object], ModelPage]  # It reads the answer to `GET /models`.
+    can_enforce: Callable[[Json], bool] = lambda schema: True  # It is given a portable schema.
 
 
 @functools.cache

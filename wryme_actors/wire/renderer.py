@@ -9,6 +9,7 @@ from typing import Literal
 
 import attrs
 
+from wryme_actors.config.protocols import PROTOCOLS
 from wryme_actors.config.shop import Quirk
 from wryme_actors.history import attachments, trim
 from wryme_actors.history.entries import Entry, Reference
@@ -79,4 +80,7 @@ def _tinkers(request: Request) -> bool:
 def _key(transcript: Transcript, request: Request) -> object:
     if _tinkers(request):
         return None
-    return request.origin, request.remedies, transcript.revision, transcript.attachments_from
+    key = request.origin, request.remedies, transcript.revision, transcript.attachments_from
+    if PROTOCOLS[request.origin.protocol].signs_preamble:
+        return key, request.system, request.tools, request.station.hosted, request.station.extra
+    return key
