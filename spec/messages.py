@@ -38,7 +38,7 @@ def request_problems(request: Json) -> Iterator[str]:
     yield from _settings_problems(request)
     if sum("cache_control" in one for one in [request, *(b for _, b in blocks)]) > _MOST_MARKS:
         yield f"there are more than {_MOST_MARKS} cache marks"
-    yield from _order_problems(request["messages"])
+    yield from order_problems(request["messages"])
     yield from _signature_problems(request)
 
 
@@ -88,7 +88,7 @@ def _format_problems(schema: Json) -> Iterator[str]:
         yield from _format_problems(inner)
 
 
-def _order_problems(messages: list[Json]) -> Iterator[str]:
+def order_problems(messages: list[Json]) -> Iterator[str]:
     if not messages or messages[0]["role"] != "user":
         yield "the first message is not a user's"
         return

@@ -98,6 +98,11 @@ async def drain(events):
     return found
 
 
+def unmarked(body):
+    """A request's body without its cache marks, which move from one request to the next."""
+    return body.replace(b',"cache_control":{"type":"ephemeral"}', b"")
+
+
 def story(history):
     """A history in short: each entry's class and text."""
     return [(type(entry).__name__, entry.text) for entry in history]

@@ -4,13 +4,14 @@ The conftest checks that each request is valid. This checks that each extends th
 """
 
 import itertools
+import re
 import uuid
 
 import hypothesis
 import trio
 from hypothesis import strategies as st
 
-from tests.fixtures import KINDS, starter
+from tests.fixtures import KINDS, starter, unmarked
 from wryme_actors import Delivery, Message, Result, Step, ToolContext, tool
 from wryme_actors.testing import Call, Cut, Fail, Finish, Stall, Think, open_shop
 
@@ -103,4 +104,5 @@ async def play(store, kind, script, plan):
             )
         assert after[: len(before)] == before
         if "window" not in kind:
-            assert later.body.startswith(earlier.body.removesuffix(b',"tool_choice":"none"}')[:-2])
+            sent = re.sub(rb'\](,"tool_choice":[^]]*)?}$', b"", unmarked(earlier.body))
+            assert unmarked(later.body).startswith(sent)

@@ -138,7 +138,7 @@ async def test_broken_calls_are_never_run_and_get_three_rounds(
         window = await supervisor.window("w")
         assert (await window.ask("go")).status == "incomplete"
         assert hint in (await results(window))[0][0]
-    assert [request.json.get("tool_choice") for request in fake.requests] == [None] * 3 + ["none"]
+    assert ["tool_choice" in request.json for request in fake.requests] == [False] * 3 + [True]
     assert not ran
 
 
@@ -157,7 +157,7 @@ async def test_at_the_depth_limit_calls_that_come_anyway_are_not_run(start, fake
         assert (await window.ask("go")).status == "incomplete"
         assert (await window.ask("next")).status == "completed"
     assert ran == [0, 1]
-    assert [r.json.get("tool_choice") for r in fake.requests] == [None, None, "none", None]
+    assert ["tool_choice" in r.json for r in fake.requests] == [False, False, True, False]
     assert "Answer now" in fake.requests[2].lines[-1][1]
 
 

@@ -280,9 +280,7 @@ async def test_a_structured_answer_is_validated_corrected_and_returned(start, fa
             assert await window.ask("Oslo?", into=Forecast, key=1) == Forecast("Oslo", 4)
         await window.ask("Thanks")
     assert "'degrees' must be < 100" in fake.requests[2].lines[-1][1]
-    asked = [
-        {"text", "response_format"} & request.json.keys() != set() for request in fake.requests
-    ]
+    asked = [b'"json_schema"' in request.body for request in fake.requests]
     assert asked == [True, True, True, False]
 
 

@@ -181,7 +181,7 @@ async def test_images_reach_the_model_and_survive_a_restart(start, fake, kind):
         await (await supervisor.window("w")).ask("", images=[image])
     async with start(shop=kind) as supervisor:
         assert (await (await supervisor.window("w")).history())[0].images == (image,)
-    assert image.url.encode() in fake.requests[0].body
+    assert image.url.partition(",")[2].encode() in fake.requests[0].body
 
 
 async def test_text_that_cannot_be_encoded_does_not_end_the_conversation(start, fake, kind):

@@ -1,4 +1,5 @@
 import json
+import re
 import stat
 import sys
 from importlib.metadata import version
@@ -114,6 +115,26 @@ async def test_starter_files_work_and_never_replace_a_file(quick, tmp_path):
     (folder / "shops.toml").write_text("# mine")
     assert "Kept" in (await quick("init", "--config", folder)).out
     assert (folder / "shops.toml").read_text() == "# mine"
+
+
+async def test_each_shop_that_init_suggests_is_valid_once_uncommented(quick, tmp_path):
+    await quick("init", "--config", tmp_path)
+    path = tmp_path / "shops.toml"
+    path.write_text(re.sub(r"(?m)^# (?=\[\[|\w+ = )", "", path.read_text()))
+    config = load_config(tmp_path)
+    protocols = {shop.name: shop.protocol for shop in config.shops}
+    assert protocols.keys() >= {"openai", "anthropic", "azure", "gemini", "openrouter", "ollama"}
+    assert protocols["anthropic"] == "anthropic"
+    assert all("key_env" in warning for warning in config.warnings)
+
+
+async def test_the_doctor_reads_every_page_of_an_anthropic_shops_models(quick, config):
+    async with open_shop(models=[f"claude {n}&" for n in range(45)]) as paged:
+        shop = f'[[shop]]\nname = "a"\nurl = "{paged.url}"\nprotocol = "anthropic"\n'
+        (config / "shops.toml").write_text(shop)
+        (config / "stations.toml").write_text('[[station]]\nname = "c"\nmodel = "claude 44&"\n')
+        ran = await quick("doctor")
+    assert (ran.status, "models listed: 45" in ran.out) == (0, True)
 
 
 async def test_the_doctor_passes_good_files_and_spends_no_tokens(quick, config, fake):

@@ -5,7 +5,7 @@ import random
 import re
 
 from tests.crash.child import WINDOWS
-from wryme_actors.testing import Call, Cut, Fail, Pause
+from wryme_actors.testing import Call, Cut, Fail, Pause, Think
 
 # A shell command writes to the journal as the Python tools do.
 _RAN = """echo '["ran", "{token}"]' >>journal; """
@@ -48,7 +48,8 @@ class FlakyModel:
         if rng.random() < 0.01:
             self._fake.forget()
         calls = [self._call() for _ in range(rng.choice([0, 0, 0, 0, 1, 1, 3]))]
-        reply = [words, Pause(rng.uniform(0, 0.02)), *calls]
+        thought = [Think(heart="hm")] if request.protocol == "anthropic" else []  # It is signed.
+        reply = [*thought, words, Pause(rng.uniform(0, 0.02)), *calls]
         faults = [Fail(503), Fail(429, retry_after=0), Fail(400), [*reply, Cut()], [*reply, Fail()]]
         return rng.choice(faults) if rng.random() < 0.2 else reply
 

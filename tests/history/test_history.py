@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.wire.helpers import CHAT, answered, items
+from tests.wire.helpers import CHAT, ORIGINS, answered, items
 from wryme_actors import Usage
 from wryme_actors.errors import Refused
 from wryme_actors.history import compaction
@@ -71,11 +71,14 @@ def test_the_next_input_is_guessed_from_the_shops_last_count_and_what_came_since
 
 
 @pytest.mark.parametrize("unseen", [[Message("new", turn=10)], answered(CHAT, [A], "x" * 9999, 10)])
-def test_a_cut_drops_older_steps_and_spares_what_the_model_has_not_answered(unseen):
+@pytest.mark.parametrize("origin", ORIGINS, ids=lambda origin: origin.protocol)
+def test_a_cut_drops_older_steps_and_spares_what_the_model_has_not_answered(origin, unseen):
     entries = [*(entry for turn in range(9) for entry in exchange(turn)), *unseen]
     cut = compaction.older_steps(Transcript(0, entries))
     assert len(entries) // 2 < cut.count <= len(entries) - len(unseen)
-    assert items(CHAT, [*entries, Summary("So far.", cut.count)])[-1]["content"] == unseen[-1].text
+    assert repr(unseen[-1].text) in str(
+        items(origin, [*entries, Summary("So far.", cut.count)])[-1]
+    )
 
 
 @pytest.mark.parametrize("entries", [[], [Message("hi")], exchange(1)])

@@ -2,12 +2,12 @@
 
 import json
 
-import httpx
 import pytest
 
 import spec
 from tests.real.servers import serving
 from wryme_actors import Limits, Station, open_supervisor
+from wryme_actors.wire.renderer import Rendered
 
 
 @pytest.fixture(scope="session")
@@ -27,7 +27,7 @@ def server(request):
     return request.getfixturevalue(request.param)
 
 
-@pytest.fixture(params=["responses", "chat-completions"])
+@pytest.fixture(params=["responses", "chat-completions", "anthropic"])
 def protocol(request):
     return request.param
 
@@ -35,17 +35,17 @@ def protocol(request):
 @pytest.fixture(autouse=True)
 def sent(monkeypatch):
     """The bodies of the requests so far. They are checked last, so that no retry hides a fault."""
-    bodies, send = [], httpx.AsyncClient.send
+    bodies, protocols, decoder = [], [], Rendered.decoder
 
-    async def recorded(client, request, **options):
-        if request.method == "POST":
-            bodies.append(json.loads(request.content))
-        return await send(client, request, **options)
+    def recorded(request):  # Each request that is sent gets one decoder.
+        bodies.append(json.loads(request.body))
+        protocols.append(request.protocol)
+        return decoder(request)
 
-    monkeypatch.setattr(httpx.AsyncClient, "send", recorded)
+    monkeypatch.setattr(Rendered, "decoder", recorded)
     yield bodies
-    for body in bodies:
-        spec.check_request("responses" if "input" in body else "chat-completions", body)
+    for protocol, body in zip(protocols, bodies, strict=True):
+        spec.check_request(protocol, body)
 
 
 @pytest.fixture

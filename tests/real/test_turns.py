@@ -6,6 +6,7 @@ import pytest
 from tests.fixtures import drain, story, until
 from wryme_actors import Nudge, Result, Status, Step, Text, tool
 from wryme_actors.testing import Call
+from wryme_actors.wire.loose import words
 
 pytestmark = [pytest.mark.real, pytest.mark.timeout(900)]
 
@@ -89,7 +90,7 @@ async def test_a_cancel_keeps_the_partial_text_and_the_window_goes_on(open_on, s
         reply = await (await supervisor.window("alice")).ask("What is the capital of France?")
     assert "Paris" in reply.text
     replayed = (sent[-1].get("input") or sent[-1]["messages"])[1]
-    assert (replayed["role"], replayed["content"]) == ("assistant", step.text)
+    assert (replayed["role"], words(replayed["content"])) == ("assistant", step.text)
 
 
 async def test_after_its_last_round_a_turn_is_nudged_and_ends(open_on, shop, weather, sent):
@@ -99,7 +100,7 @@ async def test_after_its_last_round_a_turn_is_nudged_and_ends(open_on, shop, wea
         kinds = [type(entry) for entry in await window.history() if entry.turn == reply.turn]
     assert weather.asked == ["Paris"]
     assert kinds[1:5] == [Step, Result, Nudge, Step]
-    assert [body.get("tool_choice") for body in sent[-2:]] == [None, "none"]
+    assert ["tool_choice" in body for body in sent[-2:]] == [False, True]
 
 
 async def test_a_call_past_the_depth_limit_is_not_run(open_on, shop, weather, sent):
@@ -107,9 +108,9 @@ async def test_a_call_past_the_depth_limit_is_not_run(open_on, shop, weather, se
         window = await weather.taught(supervisor)
         reply = await window.ask("What is the weather in Paris?")
         (last,) = await window.history(-1)
-    assert sent[-1]["tool_choice"] == "none"
+    assert sent[-1]["tool_choice"] in ("none", {"type": "none"})
     assert weather.asked == []
-    if shop.name == "ollama":  # it ignores tool_choice
+    if shop.name == "ollama" or shop.protocol == "anthropic":  # They ignore tool_choice
         assert reply.status == Status.INCOMPLETE
         assert (type(last), last.ok) == (Result, False)
     else:

@@ -2,7 +2,7 @@
 
 import itertools
 
-from tests.fixtures import query, until
+from tests.fixtures import query, unmarked, until
 from wryme_actors import Image, Message, Notice, Stored, TurnEnded
 from wryme_actors.testing import Stall
 
@@ -71,8 +71,8 @@ async def test_past_the_byte_limit_the_oldest_images_give_way_in_large_steps(sta
         kept = [entry for entry in await window.history() if isinstance(entry, Message)]
     sent = [marks(request) for request in fake.requests]
     assert sent == ["A", "AB", "ABC", "ABCD", "DE", "DEF", "DEFG", "DEFG"]
-    pairs = itertools.pairwise(fake.requests)
-    assert sum(not later.body.startswith(earlier.body[:-2]) for earlier, later in pairs) == 1
+    pairs = itertools.pairwise(unmarked(request.body) for request in fake.requests)
+    assert sum(not later.startswith(earlier[:-2]) for earlier, later in pairs) == 1
     assert kept[0].images == (picture("A", 1_000),)
 
 

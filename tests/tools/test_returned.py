@@ -68,10 +68,13 @@ async def test_a_tools_image_is_shown_stored_once_and_sent_again_after_a_restart
         assert len(query(store, "SELECT * FROM blobs")) == 1
         await window.delete()
         assert query(store, "SELECT * FROM blobs") == []
-    assert json.dumps(fake.requests[2]._items()).count(CAT.url) == 2
+    data = CAT.url.partition(",")[2]
+    assert json.dumps(fake.requests[2]._items()).count(data) == 2
     last = fake.requests[1]._items()[-1]
     if kind["protocol"] == "responses":
         assert last["output"][1]["image_url"] == CAT.url
+    elif kind["protocol"] == "anthropic":
+        assert last["content"][1]["content"][0]["source"]["data"] == data
     else:
         assert [line[0] for line in fake.requests[1].lines[-3:]] == ["result", "result", "user"]
         assert last["content"][1]["image_url"] == {"url": CAT.url}

@@ -1,4 +1,4 @@
-"""Fuzz the SSE framer, both decoders and the classifier. Not part of CI; it needs atheris.
+"""Fuzz the SSE framer, the decoders and the classifier. Not part of CI; it needs atheris.
 
     mkdir corpus
     python -m tests.wire.fuzz corpus tests/wire/captures -max_total_time=240 -timeout=10
@@ -14,8 +14,8 @@ import sys
 import atheris
 
 with atheris.instrument_imports(include=["wryme_actors.wire", "wryme_actors.history"]):
-    from spec import conversation, fixtures
-    from tests.wire.helpers import CHAT, RESPONSES, answered, decode, outcome, request
+    from spec import conversation, fixtures, messages
+    from tests.wire.helpers import ANTHROPIC, ORIGINS, answered, decode, outcome, request
     from wryme_actors.history.entries import Hosted, Message
     from wryme_actors.history.transcript import Transcript
     from wryme_actors.wire.faults import Fault, from_body
@@ -25,7 +25,8 @@ with atheris.instrument_imports(include=["wryme_actors.wire", "wryme_actors.hist
 KEYS = """arguments call_id choices content content_index data delta encrypted_content error
     extra_content finish_reason function id index item item_id message name output output_index part
     phase reasoning reasoning_content reasoning_details response status summary summary_index text
-    tool_calls type usage"""
+    tool_calls type usage citation
+    content_block input partial_json signature stop_reason thinking"""
 TYPES = ["message", "reasoning", "function_call", "function_call_output", "mcp_call", "output_text"]
 ATOMS = [None, True, 0, 1, -1, 1.5, 10**30, "", " ", "a", "{}", '{"a":', "\ud83d", "\0", [], {}]
 
@@ -33,7 +34,7 @@ ATOMS = [None, True, 0, 1, -1, 1.5, 10**30, "", " ", "a", "{}", '{"a":', "\ud83d
 def run(data):
     cut = sum(data[:8]) * 31 % (len(data) + 1)
     str(from_body(400, data[:300].decode(errors="replace"))).encode()
-    for origin in (RESPONSES, CHAT):
+    for origin in ORIGINS:
         whole = outcome(origin, [data], cap=20)
         assert outcome(origin, [data[:cut], data[cut:]], cap=20) == whole
         try:
@@ -45,7 +46,10 @@ def run(data):
         json.dumps(whole[2], ensure_ascii=False).encode()
         # What a shop adds by itself goes back as it came, right or wrong.
         if not any(isinstance(part, Hosted) for part in parts):
-            found = [*conversation.problems(body.get("input") or body["messages"], [])]
+            if origin is ANTHROPIC:
+                found = [*messages.order_problems(body["messages"])]
+            else:
+                found = [*conversation.problems(body.get("input") or body["messages"], [])]
             assert not found, found
 
 

@@ -6,6 +6,7 @@ from wryme_actors.config.station import Station
 from wryme_actors.history.entries import Call, Hosted, Origin, Result, Step, Thought, Words
 from wryme_actors.history.transcript import Transcript
 from wryme_actors.transport.response import ResponseBody
+from wryme_actors.wire.anthropic.decoder import MessagesDecoder
 from wryme_actors.wire.chat.decoder import ChatDecoder
 from wryme_actors.wire.decoder import Expected
 from wryme_actors.wire.faults import Fault
@@ -15,8 +16,14 @@ from wryme_actors.wire.responses.decoder import ResponsesDecoder
 
 RESPONSES = Origin("shop", "model", "responses")
 CHAT = Origin("shop", "model", "chat-completions")
-DECODERS = {RESPONSES: ResponsesDecoder, CHAT: ChatDecoder}
+ANTHROPIC = Origin("shop", "model", "anthropic")
+DECODERS = {RESPONSES: ResponsesDecoder, CHAT: ChatDecoder, ANTHROPIC: MessagesDecoder}
+ORIGINS = list(DECODERS)
 TOOL = {"name": "f", "description": "Does it.", "parameters": {"type": "object"}}
+
+
+def origin_of(recording):
+    return {"responses": RESPONSES, "chat": CHAT, "messages": ANTHROPIC}[recording.split("-")[1]]
 
 
 def request(origin, dials=None, remedies=(), **fields):

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.wire.helpers import CHAT, RESPONSES, decode, plain
+from tests.wire.helpers import decode, origin_of, plain
 from wryme_actors import Usage
 from wryme_actors.config.shop import Quirk
 from wryme_actors.wire.faults import Fault, from_body
@@ -15,8 +15,7 @@ HALF = ("broken", "get_weather", '{"city": "')
 
 
 def answer(name, **expected):
-    origin = CHAT if "-chat-" in name else RESPONSES
-    return decode(origin, (CAPTURES / f"{name}.sse").read_bytes(), **expected)
+    return decode(origin_of(name), (CAPTURES / f"{name}.sse").read_bytes(), **expected)
 
 
 def refusal(name):
@@ -47,6 +46,27 @@ def test_a_recorded_answer_has_each_part_once(name, parts):
 def test_a_call_cut_off_by_the_cap_is_not_whole(name):
     got = answer(name, cap=21)
     assert (plain(got.parts), got.cut_short) == ([HALF], "max_output_tokens")
+
+
+@pytest.mark.parametrize(
+    ("name", "usage"),
+    [
+        ("llama-messages-tool", Usage(250, 30, 1)),
+        ("llama-messages-think", Usage(286, 42, 80)),
+        ("ollama-messages-tool", Usage(238, 29)),
+        ("ollama-messages-think", Usage(274, 41)),
+    ],
+)
+def test_a_recorded_messages_stream_has_its_call_its_thinking_and_its_final_counts(name, usage):
+    got = answer(name)
+    *thoughts, call = got.parts
+    assert (call.name, json.loads(call.arguments), got.usage) == (
+        "weather",
+        {"city": "Oslo"},
+        usage,
+    )
+    # Neither server signs its thinking, so there is nothing to send back.
+    assert [(bool(one.brain), one.opaque) for one in thoughts] == [(True, {})] * ("think" in name)
 
 
 def test_words_cut_off_by_the_cap_are_incomplete_though_ollama_says_completed():

@@ -1,4 +1,4 @@
-"""What holds for both decoders: framing, limits, and text."""
+"""What holds for every decoder: framing, limits, and text."""
 
 import itertools
 import tracemalloc
@@ -9,7 +9,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from spec import fixtures
-from tests.wire.helpers import CHAT, RESPONSES, decode, fed, outcome, plain
+from tests.wire.helpers import (
+    ANTHROPIC,
+    CHAT,
+    ORIGINS,
+    RESPONSES,
+    decode,
+    fed,
+    origin_of,
+    outcome,
+    plain,
+)
 from wryme_actors import Usage
 from wryme_actors.config.limits import Limits
 from wryme_actors.history.events import Text
@@ -17,9 +27,9 @@ from wryme_actors.testing import Call, Fail, Finish, Say, Think, streams
 from wryme_actors.transport.sse import Framer
 from wryme_actors.wire.faults import Fault
 
-BUILDERS = {RESPONSES: fixtures.Responses, CHAT: fixtures.Chat}
+BUILDERS = {RESPONSES: fixtures.Responses, CHAT: fixtures.Chat, ANTHROPIC: fixtures.Messages}
 RECORDINGS = sorted(Path(__file__).with_name("captures").glob("*.sse"))
-both = pytest.mark.parametrize("origin", [RESPONSES, CHAT], ids=lambda origin: origin.protocol)
+each = pytest.mark.parametrize("origin", ORIGINS, ids=lambda origin: origin.protocol)
 
 
 def framed(*chunks):
@@ -47,7 +57,7 @@ actions = st.one_of(
 )
 
 
-@given(st.sampled_from([RESPONSES, CHAT]), st.lists(actions, max_size=4), st.data())
+@given(st.sampled_from(ORIGINS), st.lists(actions, max_size=4), st.data())
 def test_a_stream_decodes_the_same_however_its_bytes_are_split(origin, actions, data):
     stream = BUILDERS[origin]()
     with stream.beyond_spec("the builders are checked elsewhere, and shapes here would not repeat"):
@@ -63,11 +73,11 @@ def test_a_stream_decodes_the_same_however_its_bytes_are_split(origin, actions, 
 
 @pytest.mark.parametrize("path", RECORDINGS, ids=lambda path: path.stem)
 def test_a_recording_decodes_the_same_a_byte_at_a_time(path):
-    origin, body = CHAT if "-chat-" in path.name else RESPONSES, path.read_bytes()
+    origin, body = origin_of(path.name), path.read_bytes()
     assert outcome(origin, split(body, range(len(body)))) == outcome(origin, [body])
 
 
-@both
+@each
 @pytest.mark.parametrize(
     ("start", "endless", "limit"),
     [
@@ -77,6 +87,11 @@ def test_a_recording_decodes_the_same_a_byte_at_a_time(path):
         (b"", b": ping\n\n", "response_bytes"),
         (b"", b'data: {"type":"response.output_text.delta","delta":"ab"}\n\n', "response_bytes"),
         (b"", b'data: {"choices":[{"delta":{"content":"ab"}}]}\n\n', "response_bytes"),
+        (
+            b"",
+            b'data: {"type":"content_block_delta","delta":{"type":"text_delta","text":"ab"}}\n\n',
+            "response_bytes",
+        ),
     ],
 )
 def test_an_endless_line_or_stream_is_refused_at_its_limit_in_bounded_memory(
@@ -96,34 +111,35 @@ def test_an_endless_line_or_stream_is_refused_at_its_limit_in_bounded_memory(
     assert not caught.value.passing
 
 
-@both
+@each
 def test_unicode_line_separators_do_not_cut_an_event(origin):
     text = "a\u2028b\u2029c\x85d"
     assert plain(decode(origin, BUILDERS[origin]().add(text).body()).parts) == [text]
 
 
-@both
+@each
 def test_comments_and_pings_are_not_progress(origin):
     assert fed(origin, b': hello\n\nevent: ping\ndata: {"type":"ping"}\n\n').events == 0
     assert fed(origin, BUILDERS[origin]().add("a").body()).events > 0
 
 
-@both
+@each
 def test_text_is_made_storable_and_a_pair_split_over_two_deltas_is_joined(origin):
     stream = BUILDERS[origin]().add(Think(heart="\0"), Say("a\ud83d\ude00\ud800\0", 5))
     body = stream.add(Call("f\0", '{"k":"\\ud800\\u0000"}')).body()
     shown, _, parts, *_ = outcome(origin, body.splitlines(keepends=True))
-    assert parts == [("thought", "", "�"), "a😀��", ("call", "f�", '{"k": "��"}')]
+    thought = ("thought", "�", "") if origin is ANTHROPIC else ("thought", "", "�")
+    assert parts == [thought, "a😀��", ("call", "f�", '{"k": "��"}')]
     assert shown[Text] == "a😀��"
 
 
-@both
+@each
 def test_usage_is_read_with_its_cached_tokens(origin):
     body = BUILDERS[origin]().add("a").body(Finish(False, 30, 7, 20))
     assert decode(origin, body).usage == Usage(30, 7, 20)
 
 
-@both
+@each
 def test_a_reply_that_used_all_of_our_cap_is_incomplete_whatever_its_status(origin):
     body = BUILDERS[origin]().add("a").body(Finish(output_tokens=16))
     assert [decode(origin, body, cap=cap).cut_short for cap in (16, 17)] == [
@@ -133,7 +149,7 @@ def test_a_reply_that_used_all_of_our_cap_is_incomplete_whatever_its_status(orig
     assert decode(origin, BUILDERS[origin]().body(Finish(incomplete=True))).cut_short
 
 
-@both
+@each
 @pytest.mark.parametrize(
     ("fail", "passing"),
     [
@@ -151,7 +167,7 @@ def test_an_error_inside_a_stream_is_classified_as_an_http_one_is(origin, fail, 
     assert caught.value.passing == passing
 
 
-@both
+@each
 @pytest.mark.parametrize(
     "body", [b"", b": ping\n\n", b'data: {"a":\n\n', b"data: " + b"[" * 9999 + b"\n\n"], ids=len
 )
@@ -161,7 +177,7 @@ def test_an_empty_or_garbled_stream_is_a_passing_fault(origin, body):
     assert caught.value.passing
 
 
-@both
+@each
 @pytest.mark.parametrize(
     "body",
     [
@@ -177,11 +193,12 @@ def test_an_error_page_with_status_200_is_a_fault_in_its_own_words(origin, body)
     assert caught.value.cause == "Sign in"
 
 
-@both
+@each
 def test_data_nested_too_deeply_to_store_is_a_fault_and_no_crash(origin):
     for depth in range(90, 1100, 5):
         deep = "[" * depth + "]" * depth
         item = f'{{"type":"response.output_item.done","item":{{"type":"x","output":{deep}}}}}'
         chunk = f'{{"choices":[{{"delta":{{"reasoning_details":[{{"data":{deep}}}]}}}}]}}'
-        body = fixtures.bent([item, chunk], beyond_spec="hostile nesting")
+        block = f'{{"type":"content_block_start","content_block":{{"type":"x","data":{deep}}}}}'
+        body = fixtures.bent([item, chunk, block], beyond_spec="hostile nesting")
         assert ("not valid JSON" in outcome(origin, [body])[3]) == (depth > 100)

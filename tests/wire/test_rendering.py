@@ -6,7 +6,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import spec
-from tests.wire.helpers import CHAT, RESPONSES, TOOL, answered, items, render, request, roles
+from tests.fixtures import unmarked
+from tests.wire.helpers import (
+    ANTHROPIC,
+    CHAT,
+    ORIGINS,
+    RESPONSES,
+    TOOL,
+    answered,
+    items,
+    render,
+    request,
+    roles,
+)
 from wryme_actors.config.shop import Quirk
 from wryme_actors.history.entries import (
     Call,
@@ -174,8 +186,10 @@ def histories(draw):
     """Lists of entries, each of which could be stored between two requests."""
     batches = [[HI]]
     for n in range(draw(st.integers(0, 8))):
-        origin = draw(st.sampled_from([RESPONSES, CHAT]))
+        origin = draw(st.sampled_from(ORIGINS))
         thought = SEALED if origin is RESPONSES else Thought(opaque={"reasoning_content": "hm"})
+        if origin is ANTHROPIC:  # test_messages_histories.py has thinking whose seal holds.
+            thought = Thought("hm", opaque={"block": {"type": "thinking"}, "seal": "stale"})
         calls = [Call(f"a{n}", "f", "{}", wire_id=f"w{n}"), Call(f"b{n}", "", "{", whole=False)]
         parts = draw(
             st.lists(st.sampled_from([thought, Words("é"), Words(" "), *calls]), unique=True)
@@ -185,7 +199,7 @@ def histories(draw):
     return batches
 
 
-@given(st.sampled_from([RESPONSES, CHAT]), st.sets(st.sampled_from(Quirk), max_size=3), histories())
+@given(st.sampled_from(ORIGINS), st.sets(st.sampled_from(Quirk), max_size=3), histories())
 def test_each_request_is_valid_extends_the_last_and_is_the_same_after_a_restart(
     origin, quirks, batches
 ):
@@ -196,5 +210,5 @@ def test_each_request_is_valid_extends_the_last_and_is_the_same_after_a_restart(
         body = renderer.render(transcript, asked).body
         spec.check_request(origin.protocol, body)
         assert body == Renderer().render(Transcript(0, transcript.entries), asked).body
-        assert body.startswith(last)
-        last = body[: body.rindex(b"]")]
+        assert unmarked(body).startswith(last)
+        last = unmarked(body).rpartition(b"]")[0]

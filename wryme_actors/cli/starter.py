@@ -17,10 +17,62 @@ _FILES = {
 # url = "http://127.0.0.1:11434/v1"
 
 # [[shop]]
+# name = "llama-server"
+# url = "http://127.0.0.1:8080/v1"
+
+# [[shop]]
 # name = "openai"
 # url = "https://api.openai.com/v1"
 # key_env = "OPENAI_API_KEY"  # the variable that holds the key
-# protocol = "responses"      # or "chat-completions"
+# protocol = "responses"      # or "chat-completions" or "anthropic"
+
+# [[shop]]
+# name = "anthropic"
+# url = "https://api.anthropic.com/v1"
+# key_env = "ANTHROPIC_API_KEY"
+# protocol = "anthropic"
+
+# [[shop]]
+# name = "azure"  # A station names this shop, and has a deployment's name as its model.
+# url = "https://YOUR-RESOURCE.openai.azure.com/openai/v1"
+# key_env = "AZURE_OPENAI_API_KEY"
+
+# [[shop]]
+# name = "gemini"
+# url = "https://generativelanguage.googleapis.com/v1beta/openai"
+# key_env = "GEMINI_API_KEY"
+# protocol = "chat-completions"
+
+# [[shop]]
+# name = "openrouter"
+# url = "https://openrouter.ai/api/v1"
+# key_env = "OPENROUTER_API_KEY"
+# protocol = "chat-completions"
+
+# [[shop]]
+# name = "deepseek"
+# url = "https://api.deepseek.com/v1"
+# key_env = "DEEPSEEK_API_KEY"
+# protocol = "chat-completions"
+
+# [[shop]]
+# name = "mistral"
+# url = "https://api.mistral.ai/v1"
+# key_env = "MISTRAL_API_KEY"
+# protocol = "chat-completions"
+# quirks = ["strict-alternation"]
+
+# [[shop]]
+# name = "groq"
+# url = "https://api.groq.com/openai/v1"
+# key_env = "GROQ_API_KEY"
+# protocol = "chat-completions"
+
+# [[shop]]
+# name = "xai"
+# url = "https://api.x.ai/v1"
+# key_env = "XAI_API_KEY"
+# protocol = "chat-completions"
 
 # Scripted replies, with no model. Remove it once a real shop is described above.
 [[shop]]

@@ -41,7 +41,9 @@ class Signer:
 
 def blocks_in(request: Json) -> Iterator[tuple[str, Json]]:
     """Each block of a request with its role, in the order in which the model reads them."""
-    preamble = [{"role": key, "content": request.get(key) or []} for key in ("tools", "system")]
+    preamble: list[Json] = [
+        {"role": key, "content": request.get(key) or []} for key in ("tools", "system")
+    ]
     for message in [*preamble, *request.get("messages", [])]:
         content = message["content"]
         blocks = [{"type": "text", "text": content}] if isinstance(content, str) else content

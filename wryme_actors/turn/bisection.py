@@ -63,6 +63,23 @@ class Bisection:
         self._units = _units(shown)
 
     async def run(self) -> TooBig | None:
+        too_big = await self._search()
+        if not (too_big or self.found or self._experiment.fault.overflow):
+            await self._try_without_reasoning()
+        return too_big
+
+    async def _try_without_reasoning(self) -> None:
+        """Reasoning that is signed over all before it is left out of a unit that is sent alone."""
+        units = self._units
+        reasoned = [unit[0] for unit in units if view.REASONING in view.parts_of(unit[0][1])]
+        if not reasoned or await self._passes(units):
+            return
+        bare = [_without(unit, [(unit[0][0], view.REASONING)]) for unit in units]
+        if await self._passes(bare) and not await self._passes(units, again=True):
+            position, entry = reasoned[-1]
+            self.found.append(Culprit(position, view.REASONING, entry, reasoned[0][0]))
+
+    async def _search(self) -> TooBig | None:
         """Search what is new since the last answer first, and then all the rest."""
         units = self._units
         answers = (at for at, unit in enumerate(units) if _is_answer(unit[0][1]))

@@ -60,13 +60,12 @@ class Block:
 def parts(blocks: Sequence[Block], seal: str, *, cut_short: bool) -> list[Part]:
     """`seal` is that of the request. Each run of text blocks is one message, cut at citations."""
     made: list[Part] = []
-    sealing = any(block.type in content.THINKING or block.citations for block in blocks)
     for type, group in itertools.groupby(blocks, lambda block: block.type):
         run = [block for block in group if block.text or type != "text"]
         if type == "text":
             made += _words(run, seal)
         for block in run:
-            seal = seals.after_blocks(seal, [block.whole()]) if sealing else seal
+            seal = seals.after_blocks(seal, [block.whole()])
             if type in content.THINKING:
                 made += _thought(block, seal)
             elif type == "tool_use":
@@ -90,7 +89,9 @@ def _words(run: list[Block], seal: str) -> Iterator[Words]:
     cited = [citation for block in run for citation in block.citations]
     titles = {loose.label(one.get("url")): loose.label(one.get("title")) for one in cited}
     citations = tuple(Citation(url, title) for url, title in titles.items() if url)
-    yield Words(text, {"spans": spans, "seal": seal} if cited or spans[1:] else {}, citations)
+    plain = len(spans) == 1 and not cited
+    opaque = {} if plain else {"spans": spans, "seal": seals.after(seal, text.encode())}
+    yield Words(text, opaque, citations)
 
 
 def _thought(block: Block, seal: str) -> Iterator[Thought]:

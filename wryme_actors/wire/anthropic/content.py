@@ -63,10 +63,9 @@ def _blocks(part: Part, seal: str, unpaired: Container[str]) -> Iterator[Json]:
             block = fields | ({"thinking": brain} if fields["type"] == "thinking" else {})
             if seals.after_blocks(seal, [block]) == expected:
                 yield block
-        case Words(words, {"spans": spans, "seal": expected}) if seal == expected:
-            yield from _spans(words, spans)
-        case Words(words):
-            yield text(words)
+        case Words(words, opaque):
+            intact = "seal" in opaque and seals.after(seal, words.encode()) == opaque["seal"]
+            yield from _spans(words, opaque["spans"]) if intact else [text(words)]
         case Call(id, name, arguments, opaque=opaque):
             call = {"type": "tool_use", "id": id, "name": name, "input": loose.parse(arguments)}
             yield call | opaque
@@ -75,13 +74,12 @@ def _blocks(part: Part, seal: str, unpaired: Container[str]) -> Iterator[Json]:
 
 
 def _spans(words: str, spans: list[Json]) -> list[Json]:
-    """The words in the blocks that they came in, unless they have been changed since."""
+    """The words in the blocks that they came in."""
     blocks, at = [], 0
     for span in spans:
         piece, at = words[at : at + span["length"]], at + span["length"]
         blocks.append(text(piece) | present(citations=span.get("citations")))
-    fits = at == len(words) and all(block["text"].strip() for block in blocks)
-    return blocks if fits else [text(words)]
+    return blocks
 
 
 def use_id(block: Json) -> str:
