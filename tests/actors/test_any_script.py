@@ -82,7 +82,8 @@ async def play(store, kind, script, plan):
             while (info := await window.info()).running or info.pending or not info.turns:
                 await window.deliver("enough", key=info.turns)
                 await window.cancel()
-            history, ended = await window.history(), await supervisor.feed(name).unacknowledged()
+            history = await window.history()
+            ended = await supervisor.feed(name).unacknowledged(info.turns + 1)
             await window.delete()
             assert supervisor.statistics().restarts == 0
 

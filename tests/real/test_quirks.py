@@ -58,7 +58,8 @@ async def test_a_model_without_reasoning_still_answers(open_on, ollama, protocol
         window = await supervisor.window("alice")
         async with window.watch() as events:
             assert "Paris" in (await window.ask("What is the capital of France?")).text
-            assert "no-reasoning" in await notices(events)
+            # On Anthropic's protocol, ollama drops the dial without a word.
+            assert ("no-reasoning" in await notices(events)) == (protocol != "anthropic")
 
 
 async def test_ollama_cuts_a_long_prompt_silently_and_reports_no_cache(open_on, ollama, protocol):

@@ -122,7 +122,7 @@ async def test_a_wait_that_a_stream_asks_for_in_words_is_kept(start, fake):
 async def test_the_shop_has_the_last_word_on_retrying(
     start, fake, monkeypatch, status, told, requests
 ):
-    def refuse(http, fail):
+    def refuse(http, fail, kind):
         shop._send_json(http, fail.status, {"error": {}}, ("x-should-retry", told))
 
     monkeypatch.setattr(shop, "_refuse", refuse)

@@ -81,6 +81,8 @@ class Conversation:
         body = stream.stopped("pause_turn") if paused else stream.add("End.").body()
         parts = decode(ANTHROPIC, body, seal=rendered.expected.seal).parts
         self.append(*answered(ANTHROPIC, parts))
+        while thinking_in(stream.output[-1:]):  # Reasoning with nothing after it is never sent.
+            stream.output.pop()
         return stream.output
 
 
