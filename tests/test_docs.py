@@ -54,8 +54,9 @@ def test_each_link_leads_to_a_file_and_a_heading(path):
 def test_the_sample_files_load_as_they_stand(tmp_path):
     for text in blocks(page("shops.md"), "toml"):
         (tmp_path / text.split()[1]).write_text(text)
-    config = load_config(tmp_path, environ={"OPENAI_API_KEY": "set"})
-    assert ([shop.name for shop in config.shops], config.warnings) == (["local", "openai"], ())
+    config = load_config(tmp_path, environ={"OPENAI_API_KEY": "set", "ANTHROPIC_API_KEY": "set"})
+    assert [shop.name for shop in config.shops] == ["local", "openai", "anthropic"]
+    assert config.warnings == ()
 
 
 def test_every_limit_is_listed_with_its_default():
