@@ -168,7 +168,7 @@ def _content(content: Any) -> tuple[str, list[Attachment]]:
             case {"file": {"file_data": str(url), **rest}}:
                 head, _, data = url.rpartition(",")
                 media_type = head.removeprefix("data:").removesuffix(";base64")
-                name = rest.get("filename") or "file"
+                name = str(rest.get("filename") or "file")
                 attached.append(File.from_bytes(base64.b64decode(data), media_type, name))
             case _:
                 kind = part.get("type") if isinstance(part, dict) else type(part).__name__

@@ -16,9 +16,7 @@ _ANCHOR = 32  # A run of the earlier body is looked for by this many bytes, from
 class Difference(msgspec.Struct, array_like=True):
     pieces: list[Piece]
     length: int  # This is the length of the whole body.
-    basis: list[
-        int
-    ]  # These digests of the prompt, the tools and so on explain a change.
+    basis: list[int]  # These digests of the prompt, the tools and so on explain a change.
 
 
 def encode(difference: Difference) -> bytes:

@@ -39,7 +39,10 @@ def load_again(tx: Tx, row: Row) -> None:
 
 
 def first_sent(tx: Tx, row: Row) -> int:
-    revisions: list[tuple[int, Summary | Omission]] = [*entries.of_kind(tx, row, Summary), *entries.of_kind(tx, row, Omission)]
+    revisions: list[tuple[int, Summary | Omission]] = [
+        *entries.of_kind(tx, row, Summary),
+        *entries.of_kind(tx, row, Omission),
+    ]
     return transcript.first_sent(sorted(revisions, key=lambda revision: revision[0]))
 
 

@@ -9,13 +9,10 @@ from typing import Any, TypedDict, Unpack, overload
 import attrs
 
 from wryme_actors.errors import ConfigError
-from wryme_actors.history.attachments import Attachment
 from wryme_actors.history.text import storable_json
 from wryme_actors.tools import schemas
 from wryme_actors.tools.context import ToolContext
 from wryme_actors.tools.portable import portable
-from wryme_actors.tools.results import without_keys
-from wryme_actors.tools.returned import redacted, words_and_attachments
 
 
 @attrs.frozen(kw_only=True, eq=False)
