@@ -10,6 +10,8 @@ from typing import Any, Literal, Self
 import attrs
 
 from wryme_actors.errors import Refused
+from wryme_actors.history import media
+from wryme_actors.history.text import storable
 from wryme_actors.replies import Citation, Usage
 
 
@@ -56,16 +58,62 @@ class Image:
         return cls.from_bytes(Path(path).read_bytes(), media_type)
 
 
+def _file_name(name: str) -> str:
+    if not (isinstance(name, str) and name.strip() and len(name) <= 255):
+        raise Refused("a file needs a name of 1 to 255 characters, such as 'report.pdf'")
+    return storable(name)
+
+
 @attrs.frozen
 class File:
     """A document in a message or a tool's result: a PDF, or text such as CSV.
 
-    `url` is a `data:` URL. Make one with `from_path` or `from_bytes`.
+    `url` is a `data:` URL. Make one with `from_path` or `from_bytes`. A picture is taken too, and
+    becomes an `Image` when it is sent.
     """
 
     url: str = attrs.field(repr=lambda url: repr(url[:60]))
     media_type: str
-    name: str
+    name: str = attrs.field(converter=_file_name)
+
+    def __attrs_post_init__(self) -> None:
+        if not (isinstance(self.media_type, str) and (kind := media.kind_of(self.media_type))):
+            raise Refused(
+                f"file {self.name!r} is of type {self.media_type!r}, and a model can be given only"
+                " a PDF, text or a picture"
+            )
+        if isinstance(self.url, Reference):
+            return
+        start = f"data:{self.media_type};base64,"
+        if not (isinstance(self.url, str) and self.url.startswith(start) and self.url.isascii()):
+            raise Refused(f"file {self.name!r} needs a URL that starts {start}; see File.from_path")
+        try:  # What could not be read later would fail every request of its window.
+            if kind == "text" and "\0" in self.data.decode():
+                raise ValueError("it holds a NUL byte")
+        except ValueError as error:
+            raise Refused(f"file {self.name!r} is not a PDF or UTF-8 text: {error}") from None
+
+    @property
+    def data(self) -> bytes:
+        return base64.b64decode(self.url.partition(",")[2], validate=True)
+
+    @classmethod
+    def from_bytes(cls, data: bytes, media_type: str, name: str) -> Self:
+        """Text is UTF-8, unless the type names a charset, as `text/csv; charset=cp1252` does."""
+        if not isinstance(data, bytes | bytearray | memoryview):
+            raise Refused(f"a file's data must be bytes, not {type(data).__name__}")
+        media_type, charset = media.type_and_charset(str(media_type or ""), _file_name(name))
+        if charset and media.kind_of(media_type) == "text":
+            try:
+                data = str(data, charset).encode()
+            except (LookupError, ValueError) as error:
+                raise Refused(f"file {name!r} cannot be read as {charset}: {error}") from None
+        return cls(f"data:{media_type};base64,{base64.b64encode(data).decode()}", media_type, name)
+
+    @classmethod
+    def from_path(cls, path: str | os.PathLike[str]) -> Self:
+        """The model is told the file's name, but not its folder."""
+        return cls.from_bytes(Path(path).read_bytes(), "", Path(path).name)
 
 
 @attrs.frozen
@@ -75,6 +123,9 @@ class Origin:
     shop: str
     model: str
     protocol: str
+
+
+PERSON = Origin("", "", "")  # These words came from the application, and not from a model.
 
 
 @attrs.frozen
@@ -127,6 +178,7 @@ class _Stamped:
 
     turn: int = 0
     at: float = 0.0
+    erased: bool = False  # Its content was destroyed, and a short line stands in its place.
 
 
 @attrs.frozen
@@ -138,6 +190,7 @@ class Message(_Stamped):
     schema: dict[str, Any] | None = attrs.field(default=None, hash=False)
     files: tuple[File, ...] = ()
     sender: str | None = None
+    data: Any = attrs.field(default=None, hash=False)  # The model never sees this.
 
 
 @attrs.frozen
@@ -148,6 +201,7 @@ class Delivery(_Stamped):
     source: Literal["event", "job", "note", "timer", "book"] = "event"
     sender: str | None = None
     id: str = ""  # of its call to `inbox`
+    heartbeat: bool = False
 
 
 @attrs.frozen
@@ -189,9 +243,13 @@ class Result(_Stamped):
 
 @attrs.frozen
 class Nudge(_Stamped):
-    """What the runtime told the model, such as that it has run out of tool rounds."""
+    """What the runtime told the model, such as that it has run out of tool rounds.
+
+    The `application` adds context with its `before_turn` hook, or with an import.
+    """
 
     text: str
+    source: Literal["runtime", "application"] = "runtime"
 
 
 @attrs.frozen
@@ -212,16 +270,23 @@ class Omission(_Stamped):
     """Later requests leave out `part` of the entries from position `start` up to `stop`.
 
     What is `withheld` is left out only for the `shop` that refused it with `error`, until the same
-    is `restored`. `text` says all this in a sentence.
+    is `restored`. What is `erased` is sent as it now stands. For any other reason, the entries are
+    left out whole and for good. `text` says all this in a sentence.
     """
 
     text: str
-    reason: Literal["withheld", "restored"]
+    reason: Literal[
+        "withheld", "restored", "erased", "rewound", "cleared", "regenerated", "heartbeat"
+    ]
     start: int
     stop: int
     part: str = "all"
     shop: str | None = None
     error: str | None = None
+
+    @property
+    def removes(self) -> bool:
+        return self.reason not in ("withheld", "restored", "erased")
 
     @property
     def subject(self) -> tuple[int, int, str, str | None]:
