@@ -17,18 +17,21 @@ NEEDS = {
     None: "GET /stations, GET /health, GET /limits, GET /grant, GET /openapi.json",
     "read": """GET /windows, GET /window, GET /history, GET /withheld, GET /events, GET /reply,
         GET /pending, GET /idle, GET /approvals, GET /book/pages, GET /book/find, GET /book/page,
-        GET /book/thread, GET /feed, GET /feed/page, GET /usage, GET /metrics""",
+        GET /book/thread, GET /feed, GET /feed/page, GET /usage, GET /metrics, GET /export,
+        GET /replies, GET /trace, GET /jobs, GET /approvals/feed, POST /approvals/feed""",
     "say": """PUT /window, POST /say, POST /deliver, DELETE /timer, POST /cancel, POST /retry,
-        POST /ack""",
-    "approve": "POST /approve, POST /deny",
+        POST /ack, POST /append, POST /timer/fire, POST /rewind, POST /clear, POST /regenerate,
+        POST /fork, POST /approvals/ack""",
+    "approve": "POST /approve, POST /deny, POST /resolve, POST /pause, POST /resume, POST /answer",
     "administer": """DELETE /window, POST /restore, PUT /book/page, DELETE /book/page,
-        GET /tokens, POST /tokens, DELETE /tokens""",
+        GET /tokens, POST /tokens, DELETE /tokens, POST /erase, POST /import, POST /prune,
+        GET /request""",
 }
 RULES = {one.strip(): right for right, listed in NEEDS.items() for one in listed.split(",")}
 OWNER_ONLY = {"GET /tokens", "POST /tokens", "DELETE /tokens"}
-NO_PREFIX = OWNER_ONLY | {"GET /metrics"}
+NO_PREFIX = OWNER_ONLY | {"GET /metrics", "POST /prune"}
 EXAMPLES = {"text": "hi", "turn": 1, "id": 1, "call_id": "c", "topic": "t", "query": "t"}
-EXAMPLES |= {"name": "acme/new"}
+EXAMPLES |= {"name": "acme/new", "position": 0, "data": [], "idle_for": 1000}
 
 
 def label(route):
@@ -39,7 +42,7 @@ def names_a_window(route):
     return "window" in route.parameters["query"].__struct_fields__
 
 
-async def attempt(d, route, headers, window=None):
+async def attempt(d, route, headers, window=None, **more):
     """The status and text of a well-formed request. An event stream is not read."""
     query, body = (
         {
@@ -49,7 +52,7 @@ async def attempt(d, route, headers, window=None):
         }
         for place in ("query", "body")
     )
-    query |= {} if window is None else {"window": window}
+    query |= more if window is None else {"window": window}
     request = {"params": query, "json": body, "headers": headers}
     async with d.http.stream(route.method, route.path, **request) as answer:
         endless = route.returns is Stream and answer.is_success
@@ -65,6 +68,7 @@ async def test_a_route_needs_its_right_and_no_other(daemon):
         only = {one: await d.bearer(f"only-{one}", rights=[one]) for one in RIGHTS}
         without = {one: await d.bearer(one, rights={*RIGHTS} - {one}) for one in RIGHTS}
         for route in ROUTES:
+            await (await d.local.window("a")).resume()
             await (await d.local.window("a")).ask("hi")
             name, right = label(route), RULES[label(route)]
             window = "a" if names_a_window(route) else None
@@ -84,7 +88,8 @@ async def test_no_route_shows_or_changes_another_prefix(daemon, fake):
 
     async def state():
         looks = (theirs.info, theirs.history, theirs.pending, theirs.book.pages, theirs.approvals)
-        return [await look() for look in (*looks, d.local.feed("acme/new").unacknowledged)]
+        feeds = (d.local.feed("acme/new"), d.local.approval_feed("acme/new"))
+        return [await look() for look in (*looks, *(feed.unacknowledged for feed in feeds))]
 
     fake.script("SECRET", Call("launch"))
     async with daemon(launch) as d:
@@ -107,6 +112,9 @@ async def test_no_route_shows_or_changes_another_prefix(daemon, fake):
             status, text = await attempt(d, route, headers)
             assert (status == 403) == (name in NO_PREFIX), name
             assert "SECRET" not in text, name
+            if "prefix" in route.parameters["query"].__struct_fields__:
+                assert (await attempt(d, route, headers, prefix="rival/"))[0] == 403, name
+                assert "SECRET" not in (await attempt(d, route, headers, prefix=""))[1], name
         assert await state() == before
 
 
@@ -154,7 +162,7 @@ async def test_a_token_cannot_join_or_use_a_circle_outside_its_prefix(daemon):
         await d.local.window("acme/a", circle="rival/team")
         for route in filter(names_a_window, ROUTES):
             status, text = await attempt(d, route, headers, "acme/a")
-            assert (status == 403) == (route.path != "/usage"), label(route)
+            assert (status == 403) == (route.path not in ("/usage", "/approvals/ack")), label(route)
             assert "rival" not in text
         assert (await d.http.get("/windows", headers=headers)).json()[0]["circle"] == "(outside)"
 
@@ -184,8 +192,55 @@ async def test_a_token_gives_its_windows_only_the_tools_of_its_grant(daemon, fak
         assert (await put("acme/a", station="main")).json()["tools"] == ["read_file"]
 
 
-@pytest.mark.parametrize("setting", [{"circle": "c"}, {"tools": []}])
+@pytest.mark.parametrize("setting", [{"circle": "c"}, {"tools": []}, {"data": {}}, {"feed": False}])
 async def test_a_setting_needs_the_right_to_administer(daemon, setting):
     async with daemon() as d:
         answer = await d.http.put("/window?window=a", json=setting, headers=await d.bearer("bot"))
         assert (answer.status_code, await d.local.windows()) == (403, [])
+
+
+async def test_a_fork_or_an_import_cannot_leave_the_grant(daemon):
+    def read_file(path: str) -> str:
+        """Read any file."""
+
+    async def post(path, window, **body):
+        return await d.http.post(path, params={"window": window}, json=body, headers=headers)
+
+    async with daemon(book(), read_file) as d:
+        headers = await d.bearer("acme", prefix="acme/", rights=RIGHTS)
+        chat = await post("/import", "acme/chat", data=[{"role": "user", "content": "hi"}])
+        assert chat.json()["tools"] == ["book"]
+        assert (await post("/fork", "acme/chat", name="acme/fork")).json()["tools"] == ["book"]
+        assert (await post("/fork", "acme/chat", name="rival/fork")).status_code == 403
+        for tools in (None, ["read_file"]):
+            await d.local.window("acme/owners", tools=tools)
+            assert (await post("/fork", "acme/owners", name="acme/copy")).status_code == 403
+        export, extra = await (await d.local.find("acme/chat")).export(), {"extra": {"a": 1}}
+        for settings in ({"circle": "rival/team"}, {"tools": ["read_file"]}, {"dials": extra}):
+            answer = await post("/import", "acme/copy", data=export | {"settings": settings})
+            assert answer.status_code == 403, settings
+        put = await d.http.put("/window?window=acme/copy", json={"dials": extra}, headers=headers)
+        assert (put.status_code, await d.local.find("acme/copy")) == (403, None)
+        plain = await post("/import", "acme/copy", data=export | {"settings": {}})
+        assert plain.json()["tools"] == ["book"]
+
+
+async def test_a_token_acknowledges_calls_for_itself_and_decides_under_its_name(daemon, fake):
+    @tool(needs_approval=True)
+    async def launch() -> str:
+        """Launch."""
+        return "done"
+
+    fake.script(Call("launch"))
+    async with daemon(launch) as d:
+        d.http.headers.update(await d.bearer("desk", prefix="acme/", rights=RIGHTS))
+        window = await d.local.window("acme/a")
+        turn = await window.say("go")
+        [call] = (await d.http.get("/approvals/feed?name=bot&wait=60")).json()
+        which = {"call_id": call["call_id"]}
+        await d.http.post("/approvals/ack?name=bot&window=acme/a", json=which)
+        assert (await d.http.get("/approvals/feed?name=bot")).json() == []
+        assert len(await d.local.approval_feed("bot").unacknowledged()) == 1
+        await d.http.post("/approve?window=acme/a", json=which)
+        await turn.wait()
+        assert (await window.history())[2].decided_by == "desk"

@@ -238,17 +238,6 @@ async def test_opaque_provider_data_stays_inside(daemon, fake):
         assert "sealed" not in answer.text
 
 
-async def test_the_metrics_are_the_supervisors_statistics(daemon, fake):
-    fake.script(Stall())
-    async with daemon() as d:
-        await (await d.local.window("a")).say("hi")
-        await fake.request(0)
-        answer = await d.http.get("/metrics")
-    assert answer.headers["content-type"].startswith("text/plain; version=0.0.4")
-    assert "# TYPE wryme_turns_running gauge\nwryme_turns_running 1\n" in answer.text
-    assert "# TYPE wryme_restarts_total counter\nwryme_restarts_total 0\n" in answer.text
-
-
 async def test_a_client_that_has_stopped_reading_does_not_hold_up_a_stop(daemon):
     async with daemon() as d:
         window = await d.local.window("a")

@@ -1,6 +1,7 @@
 """The server, held against its own OpenAPI document."""
 
 import sys
+from pathlib import Path
 
 import trio
 
@@ -11,12 +12,18 @@ from wryme_actors.testing import Call, Think
 SETTINGS = """
 headers = {{ Authorization = "Bearer {token}" }}
 parameters = {{ "query.window" = "a", "query.wait" = 0.001 }}
-[[operations]]  # no schema can say which cron lines, stations, images and call ids are good
-include-operation-id = ["create", "say", "deliver", "approve", "deny", "create_token"]
+[[operations]]  # no schema can say which cron lines, stations, images, turns and call ids are good
+include-operation-id = [
+  "create", "say", "deliver", "approve", "deny", "create_token", "append", "answer", "resolve",
+  "rewind", "regenerate", "erase", "fork", "import_window", "trace", "request",
+]
 checks.positive_data_acceptance.enabled = false
 [[operations]]
 include-operation-id = "delete"
 parameters = {{ "query.window" = "b" }}
+[[operations]]
+include-operation-id = "prune"  # it would take the window from the others
+enabled = false
 [[operations]]
 include-operation-id = "events"
 parameters = {{ "query.window" = "none" }}  # a stream that opens never ends
@@ -55,3 +62,8 @@ async def test_the_document_has_every_route_and_event(daemon):
     schemas = document["components"]["schemas"]
     assert set(schemas["Event"]["discriminator"]["mapping"]) == set(shapes.EVENTS)
     assert "opaque" not in schemas["Thought"]["properties"]
+
+
+def test_the_docs_list_every_route():
+    page = (Path(__file__).parents[2] / "docs/routes.md").read_text()
+    assert [one.path for one in routes.ROUTES if f"`{one.method} {one.path}`" not in page] == []

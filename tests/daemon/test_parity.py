@@ -1,13 +1,15 @@
 """The same scenarios, run on the local handles and on the daemon's client."""
 
 import contextlib
+import datetime
 import inspect
 
 import attrs
 import pytest
 import trio
 
-from wryme_actors import Page, Refused, StoreError, TurnError, api
+from tests.fixtures import story
+from wryme_actors import File, Page, Refused, StoreError, Supervisor, TurnError, Window, api, tool
 from wryme_actors.daemon import routes
 from wryme_actors.testing import Call, Fail
 from wryme_actors.tools import book
@@ -41,11 +43,21 @@ async def test_each_handle_has_the_protocols_arguments_and_defaults(handles):
             (api.Window, window),
             (api.Turn, window.turn(1)),
             (api.Feed, supervisor.feed("f")),
+            (api.ApprovalFeed, supervisor.approval_feed("f")),
             (api.Book, window.book),
         ]:
             for name, method in inspect.getmembers(protocol, inspect.isfunction):
                 if not name.startswith("_") and name != "ask":  # that one has only overloads
                     assert takes(getattr(type(handle), name)) == takes(method), name
+
+
+def test_the_protocols_lack_only_what_belongs_to_one_process():
+    def names(kind):
+        return {name for name in dir(kind) if not name.startswith("_")}
+
+    own = {"backup", "claim", "configure", "drain", "draining", "longest_wait", "observe", "state"}
+    assert names(Supervisor) - names(api.Supervisor) == own | {"statistics"}
+    assert names(Window) <= names(api.Window)
 
 
 async def test_an_answer_that_does_not_fit_is_asked_for_again_within_the_limit(handles, fake):
@@ -140,3 +152,144 @@ async def test_what_is_withheld_is_in_the_reply_and_can_be_restored(handles, fak
         reply, [one] = await window.ask("hi"), await window.withheld()
         assert reply.warnings == (one.text,) == ((await window.history())[one.id].text,)
         assert (await window.restore(one.id), await window.withheld()) == (True, [])
+
+
+async def test_a_window_keeps_its_settings_and_an_empty_value_clears_one(handles):
+    external = {"name": "pay", "description": "Pay.", "parameters": {"type": "object"}}
+    settings = {"prompt": "Arr.", "data": {"a": [1, None]}, "debounce": 0.5, "feed": False}
+    settings |= {"dials": {"boldness": 0.5}, "budget": {"tokens": 9}}
+    async with handles() as supervisor:
+        window = await supervisor.window("a/1", external_tools=iter([external]), **settings)
+        await supervisor.window("b/1")
+        [info] = await supervisor.windows(prefix="a/")
+        assert {name: getattr(info, name) for name in settings} == settings
+        assert (info.external_tools, bool(info.last_active.tzinfo)) == ((external,), True)
+        await supervisor.window("a/1", prompt="", data={}, feed=True)
+        info = await window.info()
+        assert (info.prompt, info.data, info.feed, info.debounce) == (None, {}, True, 0.5)
+        assert await supervisor.prune(idle_for=datetime.timedelta(days=1)) == 0
+        assert await supervisor.prune(idle_for=0) == 2
+
+
+async def test_a_message_keeps_its_sender_files_and_data(handles):
+    table = File.from_bytes(b"a,b\n", "text/csv", "t.csv")
+    async with handles() as supervisor:
+        window = await supervisor.window("a")
+        reply = await window.ask("hi", sender="Ada", files=[table], data={"chat": 7})
+        message, _ = await window.history()
+        assert (reply.trigger, reply.data) == ("message", ({"chat": 7},))
+        assert (message.sender, message.files, message.data) == ("Ada", (table,), {"chat": 7})
+        assert (await window.ask("hi", data=False)).data == (False,)
+        with pytest.raises(Refused):
+            await window.say("hi", files=["t.csv"])
+
+
+async def test_a_history_can_be_edited_forked_and_moved(handles, fake):
+    async def seen_by(window):
+        await window.ask("?")
+        return [text for _, text in fake.requests[-1].lines if text not in ("?", "ok")]
+
+    async with handles() as supervisor:
+        window = await supervisor.window("a")
+        await window.append("zero", sender=None, key="k")
+        await window.append("zero", key="k")
+        await window.append("noted", role="assistant")
+        await window.ask("one")
+        second = await window.ask("two")
+        assert await seen_by(await window.fork("b", before=second)) == ["zero", "noted", "one"]
+        again = await window.regenerate()
+        assert (await again.wait()).turn == second.turn + 1
+        await window.rewind(second)
+        await window.erase(0)
+        assert (await window.history())[0].erased
+        copy = await supervisor.import_window("c", await window.export())
+        assert await copy.history() == await window.history()
+        assert (await seen_by(copy))[1:] == ["noted", "one"]
+        await window.clear()
+        assert await seen_by(window) == []
+        with pytest.raises(Refused, match="already a window"):
+            await supervisor.import_window("c", [{"role": "user", "content": "hi"}])
+
+
+async def test_a_person_can_take_over(handles, fake):
+    async with handles() as supervisor:
+        window = await supervisor.window("a")
+        await window.pause()
+        turn = await window.say("help")
+        reply = await window.answer("I am here.", key=1)
+        assert reply == await turn.wait() == await window.answer("Again.", key=1)
+        assert ((await window.info()).paused, fake.requests) == (True, [])
+        await window.resume()
+        assert await window.replies(2) == []
+        assert [reply, await window.ask("hi")] == await window.replies()
+
+
+async def test_each_waiting_call_comes_once_and_can_be_decided(handles, fake):
+    @tool(needs_approval=True)
+    async def launch() -> str:
+        """Launch."""
+        return "done"
+
+    @tool(external=True)
+    async def pay() -> str:
+        """Pay."""
+
+    fake.script(Call("launch"))
+    async with handles(launch, pay) as supervisor:
+        a, b = await supervisor.window("a"), await supervisor.window("b")
+        feed = supervisor.approval_feed("bot")
+        launching = await a.say("go")
+        first = await anext(feed)
+        fake.script(Call("pay"))
+        paying = await b.say("go")
+        second = await anext(feed)
+        assert (first.name, second.name, second.external) == ("launch", "pay", True)
+        await feed.ack(first)
+        assert await feed.unacknowledged() == await supervisor.approvals(prefix="b") == [second]
+        assert await supervisor.approval_feed("new", prefix="a").unacknowledged() == [first]
+        assert await supervisor.approvals() == [first, second]
+        await a.deny(first.call_id, by="Ada")
+        await b.resolve(second.call_id, "declined", ok=False, by="bank")
+        await launching.wait(), await paying.wait()
+        denied, failed = (await a.history())[2], (await b.history())[2]
+        assert (denied.decided_by, failed.decided_by, failed.ok) == ("Ada", "bank", False)
+
+
+async def test_a_timer_can_be_replaced_and_fired(handles, fake):
+    fake.script("NO_REPLY")
+    async with handles() as supervisor:
+        window = await supervisor.window("a")
+        await window.deliver("old", key="k", after=1000)
+        id = await window.deliver("new", key="k", after=1000, replace=True, heartbeat=True)
+        assert [await window.fire_timer(id), await window.fire_timer(id + 9)] == [True, False]
+        await window.idle()
+        assert story(await window.history())[0] == ("Delivery", "new")
+        assert await supervisor.feed("f").unacknowledged() == await window.jobs() == []
+
+
+async def test_a_turn_has_its_trace_and_its_exact_requests(handles, fake):
+    fake.script(Fail(503), "ok")
+    async with handles() as supervisor:
+        window = await supervisor.window("a")
+        reply = await window.ask("blåbær")
+        trace = await window.trace(reply)
+        assert ([one.status for one in trace.attempts], trace.reply) == ([503, 200], reply)
+        assert await window.request(window.turn(1), 0) == fake.requests[0].body
+        assert await window.request(1, redacted=True) == fake.requests[1].body
+        with pytest.raises(Refused):
+            await window.request(1, 2)
+
+
+async def test_usage_and_feeds_can_be_grouped_by_prefix(handles):
+    async with handles(price={"input": 1, "output": 2}) as supervisor:
+        replies = [await (await supervisor.window(n)).ask("hi") for n in ("a/1", "b/1", "a/2")]
+        [used] = await supervisor.usage(prefix="a", by=["prefix", "model"])
+        assert (used.window, used.day, used.model) == ("a/", None, "scripted")
+        assert used.usage == replies[0].usage + replies[2].usage
+        assert used.usage.cost > 0
+        assert len(await supervisor.usage(by=())) == 1
+        assert await supervisor.usage(since=datetime.date.max) == []
+        feed = supervisor.feed("f", prefix="a/")
+        await feed.ack(await anext(feed))
+        assert await feed.unacknowledged() == replies[2:]
+        assert await supervisor.feed("f").unacknowledged() == replies

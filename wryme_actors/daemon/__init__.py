@@ -35,12 +35,13 @@ async def serve(
     `origins`, such as "https://example.com", may call the daemon.
     """
     with extras.needed("serve"):
-        from wryme_actors.daemon import app, server
+        from wryme_actors.daemon import app, metrics, server
         from wryme_actors.daemon.gate import Gate
 
     allowed = [*map(_origin, [origins] if isinstance(origins, str) else origins)]
     async with server.listening(host, port) as (url, listeners):
         files = address.Files.of(store)
+        metrics.meter_of(supervisor)
         gate = Gate(supervisor, files.ensure_token())
         application = app.application(supervisor, gate, origins=allowed)
         with files.announce(url):

@@ -5,7 +5,7 @@ remember the prefix:
 
 - A name outside the prefix is refused before the store is asked, so the answer is the same whether
   or not there is such a window.
-- Lists, events, feeds and usage hold only the windows within the prefix.
+- Lists, events, feeds, approvals and usage hold only the windows within the prefix.
 - A circle shares its book and its notes. So a circle's name must be within the prefix too, and a
   window that the owner has put in a circle outside it is refused.
 - A tool such as the shell reaches everything. So a new window gets only the grant's tools.
@@ -14,7 +14,6 @@ Rights are another matter. A route states the one that it needs, and other code 
 """
 
 import contextlib
-import datetime
 import json
 from collections.abc import AsyncIterator, Iterable, Mapping
 from typing import Any, Self
@@ -22,12 +21,13 @@ from typing import Any, Self
 import attrs
 
 from wryme_actors import (
+    ApprovalFeed,
+    ApprovalNeeded,
     DailyUsage,
     Event,
     Events,
     Feed,
     Limits,
-    Reply,
     Supervisor,
     Window,
     WindowGone,
@@ -36,6 +36,7 @@ from wryme_actors import (
 from wryme_actors.daemon.grants import Grant, Right
 from wryme_actors.daemon.problems import Forbidden
 from wryme_actors.daemon.tokens import Tokens
+from wryme_actors.handles import copying
 
 SCOPE_KEY = "wryme.access"
 _FOREIGN_CIRCLE = "(outside)"
@@ -99,64 +100,101 @@ class Access:
             return window
         raise WindowGone(f"there is no window named {name!r}")
 
-    async def window(
-        self,
-        name: str,
-        *,
-        circle: str | None = None,
-        tools: Iterable[str] | None = None,
-        **settings: Any,
-    ) -> Window:
-        """Get or create a window, as `Supervisor.window` does."""
+    async def window(self, name: str, **settings: Any) -> Window:
+        """Get or create a window, as `Supervisor.window` does. Tools are given by name."""
         found = await self.find(name)
-        if circle is not None:
-            self.within(circle, "circle")
-        if tools is not None:
-            tools = self._chosen(tools)
-        elif "*" not in self.grant.tools:
+        self._check_reach(settings)
+        if settings.get("tools") is None and self._has_limited_tools:
             # Left out, they would be all the tools if the window were deleted just now.
-            tools = (await found.info()).tools if found else self._default_tools()
-        return await self._supervisor.window(name, circle=circle, tools=tools, **settings)
+            settings["tools"] = (await found.info()).tools if found else self._default_tools()
+        return await self._supervisor.window(name, **settings)
 
-    async def windows(self, start: int = 0, *, limit: int | None = None) -> list[WindowInfo]:
-        if not self.grant.prefix:
-            return await self._supervisor.windows(start, limit=limit)
-        found = [one for one in await self._supervisor.windows() if self.grant.reaches(one.name)]
+    async def fork(self, source: str, name: str, *, before: int | None = None) -> Window:
+        window = await self.existing(source)
+        tools = (await window.info()).tools
+        if tools is None and self._has_limited_tools:
+            raise Forbidden(f"this token may not copy {source!r}, which has every tool")
+        self._check_reach({"tools": tools})
+        return await window.fork(self.within(name), before=before)
+
+    async def import_window(self, name: str, data: object) -> Window:
+        def vet(settings: dict[str, Any]) -> dict[str, Any]:
+            self._check_reach(settings)
+            self.check_dials(settings.get("dials"))
+            if settings.get("tools") is None and self._has_limited_tools:
+                return settings | {"tools": self._default_tools()}
+            return settings
+
+        await self.find(name)
+        runtime = self._supervisor._runtime
+        return Window(name, await copying.import_window(runtime, name, data, vet), runtime)
+
+    def check_dials(self, dials: object) -> None:
+        """Call this on dials that the caller wrote.
+
+        `extra` goes to the shop as it is, and could name what the shop keeps for other windows.
+        """
+        if self.grant.prefix and isinstance(dials, dict) and dials.get("extra"):
+            raise Forbidden("a token with a prefix may not set the dial 'extra'")
+
+    async def windows(
+        self, start: int = 0, *, limit: int | None = None, prefix: str | None = None
+    ) -> list[WindowInfo]:
         return [
             attrs.evolve(one, circle=_FOREIGN_CIRCLE) if self._in_foreign_circle(one) else one
-            for one in found[start:][:limit]
+            for one in await self._supervisor.windows(
+                start, limit=limit, prefix=self._narrowed(prefix)
+            )
         ]
+
+    async def approvals(self, *, prefix: str | None = None) -> list[ApprovalNeeded]:
+        return await self._supervisor.approvals(prefix=self._narrowed(prefix))
 
     @contextlib.asynccontextmanager
     async def watch(self) -> AsyncIterator["_EventsWithin"]:
         async with self._supervisor.watch() as events:
             yield _EventsWithin(events, self.grant)
 
-    def feed(self, name: str) -> Feed:
-        """Each prefix has feed names of its own, so that none can acknowledge for another."""
-        if not (prefix := self.grant.prefix):
-            return self._supervisor.feed(name)
-        feed = _FeedWithin(json.dumps([prefix, name]), self._supervisor._runtime)
-        feed.prefix = prefix
-        return feed
+    def feed(self, name: str, *, prefix: str | None = None) -> Feed:
+        return self._supervisor.feed(self._own_feed(name), prefix=self._narrowed(prefix))
+
+    def approval_feed(self, name: str, *, prefix: str | None = None) -> ApprovalFeed:
+        return self._supervisor.approval_feed(self._own_feed(name), prefix=self._narrowed(prefix))
 
     async def usage(
-        self, *, window: str | None = None, day: datetime.date | None = None
+        self, *, window: str | None = None, prefix: str | None = None, **choices: Any
     ) -> list[DailyUsage]:
         if window is not None:
-            self.within(window)
-        found = await self._supervisor.usage(window=window, day=day)
-        return [one for one in found if self.grant.reaches(one.window)]
+            # The store keeps a deleted window's usage without its name, so no prefix would match.
+            return await self._supervisor.usage(
+                window=self.within(window), prefix=prefix, **choices
+            )
+        return await self._supervisor.usage(prefix=self._narrowed(prefix), **choices)
+
+    def _narrowed(self, prefix: str | None) -> str:
+        """The longer of the grant's prefix and one that the caller asks for."""
+        own = self.grant.prefix
+        return own if prefix is None or own.startswith(prefix) else self.within(prefix)
+
+    def _own_feed(self, name: str) -> str:
+        """Each prefix has feed names of its own, so that none can acknowledge for another."""
+        return json.dumps([self.grant.prefix, name]) if self.grant.prefix else name
 
     def _in_foreign_circle(self, info: WindowInfo) -> bool:
         return info.circle is not None and not self.grant.reaches(info.circle)
 
-    def _chosen(self, tools: Iterable[str]) -> list[str]:
-        chosen = list(tools)
-        for tool in chosen:
-            if not self.grant.may_choose(tool):
-                raise Forbidden(f"this token may not give a window the tool {tool!r}")
-        return chosen
+    def _check_reach(self, settings: Mapping[str, Any]) -> None:
+        """What is of the wrong type is refused too, either here or by the supervisor."""
+        if isinstance(circle := settings.get("circle"), str):
+            self.within(circle, "circle")
+        if isinstance(tools := settings.get("tools"), Iterable) and self._has_limited_tools:
+            for tool in tools:
+                if not self.grant.may_choose(str(tool)):
+                    raise Forbidden(f"this token may not give a window the tool {tool!r}")
+
+    @property
+    def _has_limited_tools(self) -> bool:
+        return "*" not in self.grant.tools
 
     def _default_tools(self) -> list[str]:
         return [*filter(self.grant.may_choose, self._supervisor._runtime.toolbox.select(None))]
@@ -174,14 +212,3 @@ class _EventsWithin:
         while not self._grant.reaches((event := await anext(self._events)).window):
             pass
         return event
-
-
-class _FeedWithin(Feed):
-    prefix: str
-
-    async def _read(self, after: int | None, most: int) -> list[tuple[int, Reply]]:
-        found: list[tuple[int, Reply]] = []
-        while len(found) < most and (page := await super()._read(after, most)):
-            found += [item for item in page if item[1].window.startswith(self.prefix)]
-            after = page[-1][0]
-        return found[:most]

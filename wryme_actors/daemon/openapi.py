@@ -9,7 +9,7 @@ import msgspec
 from wryme_actors import Event
 from wryme_actors.daemon import shapes
 from wryme_actors.daemon.problems import Problem
-from wryme_actors.daemon.route import Route, Stream
+from wryme_actors.daemon.route import Exact, Route, Stream
 
 Json = dict[str, Any]
 
@@ -67,7 +67,8 @@ def _operation(route: Route[Any], schema: Callable[[Any], Json]) -> Json:
         text = "Each event's data is an `Event` or a `Problem`, as JSON."
         success = {"200": {"description": text, "content": {route.media_type: {}}}}
     else:
-        content = {route.media_type: {"schema": schema(route.returns)}}
+        shape = {"type": "object"} if route.returns is Exact else schema(route.returns)
+        content = {route.media_type: {"schema": shape}}
         success = {"200": {"description": summary, "content": content}}
     operation = {
         "operationId": route.handler.__name__,

@@ -24,4 +24,4 @@ async def _is_ready(supervisor: Supervisor) -> bool:
         await supervisor.windows(limit=1)
     except WrymeError:
         return False
-    return not getattr(supervisor, "draining", False)
+    return not supervisor.draining

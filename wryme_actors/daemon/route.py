@@ -22,6 +22,7 @@ from wryme_actors.daemon.tokens import Tokens
 T = TypeVar("T", covariant=True)
 Emit = Callable[[bytes], Awaitable[None]]
 Metrics = NewType("Metrics", str)  # text for Prometheus, which is sent as it is
+Exact = NewType("Exact", bytes)  # JSON that is sent byte for byte
 
 HEADERS = {"idempotency_key": "Idempotency-Key", "last_event_id": "Last-Event-ID"}
 SHORT_WAIT = 1  # seconds; a request that waits no longer than this does not count as a long poll
@@ -48,6 +49,7 @@ class Route(Generic[T]):
     needs: Right | None  # None lets in any token
     subject: type  # of the handler's first parameter
     hints: dict[str, Any]  # each parameter's type, by its name
+    defaults: dict[str, Any]
     parameters: dict[str, type[msgspec.Struct]]  # by place: "query", "header" and "body"
     returns: Any
 
@@ -61,6 +63,10 @@ class Route(Generic[T]):
         if self.subject is Window:
             return await self.handler(await access.existing(others.pop("window")), **others)
         return await self.handler(_SUBJECTS[self.subject](access), **others)
+
+    def is_default(self, name: str, value: object) -> bool:
+        default, given = self.defaults.get(name), tuple(value) if type(value) is list else value
+        return type(given) is type(default) and given == default
 
     def admit(self, access: Access) -> None:
         """Refuse a caller that may not use this route, whatever its arguments."""
@@ -95,7 +101,8 @@ def route(
             for place, found in fields.items()
         }
         hints = {one.name: one.annotation for one in given}
-        returns = signature.return_annotation
-        return Route(method, path, handler, needs, subject.annotation, hints, parameters, returns)
+        defaults = {one.name: one.default for one in given}
+        described = (hints, defaults, parameters, signature.return_annotation)
+        return Route(method, path, handler, needs, subject.annotation, *described)
 
     return describe

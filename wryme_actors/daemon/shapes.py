@@ -138,6 +138,7 @@ def _make_converter() -> cattrs.Converter:
     made.register_structure_hook_func(_needs_kind, _structure_by_kind)
     # A later daemon may have more choices for a field, such as a new source of deliveries.
     made.register_structure_hook_func(_is_literal, lambda value, _: value)
+    made.register_structure_hook(dict[str, Any] | list[Any], lambda value, _: value)
     made.register_unstructure_hook(datetime.timedelta, datetime.timedelta.total_seconds)
     made.register_unstructure_hook(datetime.date, lambda moment: moment.isoformat())
     made.register_structure_hook(datetime.date, lambda text, cls: cls.fromisoformat(text))

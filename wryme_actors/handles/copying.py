@@ -1,7 +1,7 @@
 """Forking, exporting and importing a window, in steps that are short enough to stall no other."""
 
 import contextlib
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from typing import Any
 
 import attrs
@@ -60,9 +60,15 @@ async def export(runtime: Runtime, win: int) -> dict[str, Any]:
     return await in_thread(exports.written, taken, entries, replies, queued, book[::-1])
 
 
-async def import_window(runtime: Runtime, name: str, data: object) -> int:
+async def import_window(
+    runtime: Runtime,
+    name: str,
+    data: object,
+    vet: Callable[[dict[str, Any]], dict[str, Any]] = dict,
+) -> int:
+    """`vet` may change or refuse the settings that the data holds."""
     given = await in_thread(exports.read, data, runtime.limits)
-    chosen = choices.checked(runtime, given.settings)
+    chosen = choices.checked(runtime, vet(given.settings))
     context = HookContext(name, chosen.others.get("data", {}))
     entries = [await _admitted(runtime, context, *numbered) for numbered in given.entries]
     waiting = [

@@ -2,7 +2,7 @@
 
 import contextlib
 import random
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 from urllib.parse import urlencode
 
@@ -11,7 +11,7 @@ import httpx
 import trio
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
-from wryme_actors import Refused, Stopped, WrymeError
+from wryme_actors import Refused, Stopped, StoreError, WrymeError
 from wryme_actors.daemon import routes, shapes
 from wryme_actors.daemon.address import Files
 from wryme_actors.daemon.problems import Problem, TooManyConnections
@@ -23,6 +23,7 @@ T = TypeVar("T")
 _LONG_WAIT = 600  # of one long poll
 _FULL_PATIENCE = 6  # for a daemon that is full; it frees the place of an idle client within 5
 _FULL_PAUSE = 0.5  # the mean pause before trying such a daemon again
+_STORE_PAUSE = 0.1  # before trying a full disk again
 
 
 @attrs.frozen
@@ -35,6 +36,13 @@ class Caller:
 
     async def call(self, route: Route[T], **arguments: object) -> T:
         return _result(route, await self.send(route, arguments))
+
+    async def call_until_stored(self, route: Route[T], **arguments: object) -> T:
+        """A local feed's `ack` waits until a full disk has room. The daemon gives up in a while."""
+        while True:
+            with contextlib.suppress(StoreError):
+                return await self.call(route, **arguments)
+            await trio.sleep(_STORE_PAUSE)
 
     async def poll(self, route: Route[T | None], **arguments: object) -> T:
         """Call a route that takes `wait` until it gives something other than null, false or [].
@@ -86,7 +94,12 @@ class Caller:
         if not (url := self.files.find()):
             raise Stopped("the daemon has stopped")
         arguments = {"window": self.window} | arguments
-        body = {name: value for name, value in arguments.items() if value is not None}
+        # A default is left out, since a daemon of an earlier release refuses what it does not know.
+        body = {
+            name: value
+            for name, value in arguments.items()
+            if value is not None and not route.is_default(name, value)
+        }
         in_query = route.parameters["query"].__struct_fields__
         query = {name: body.pop(name) for name in in_query if name in body}
         headers = {"Authorization": f"Bearer {self.files.read_token()}"}
@@ -107,6 +120,11 @@ class Caller:
         except httpx.TransportError as error:
             raise Stopped(f"the daemon at {url} has stopped") from error
         return response
+
+
+def listed(items: object) -> object:
+    """Any iterable as a list. What is none is sent as it is, for the daemon to refuse."""
+    return [*items] if isinstance(items, Iterable) and not isinstance(items, str | dict) else items
 
 
 def _result(route: Route[T], response: httpx.Response) -> T:

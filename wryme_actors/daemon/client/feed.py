@@ -1,28 +1,22 @@
 """A feed that a daemon serves."""
 
 import collections
-import contextlib
 from typing import Self
 
-import trio
-
-from wryme_actors import (
-    Reply,
-    StoreError,
-)
+from wryme_actors import Reply
 from wryme_actors.daemon import routes
 from wryme_actors.daemon.client.caller import Caller
 from wryme_actors.daemon.routes.feeds import FeedItem
 
 _READ_AHEAD = 32  # replies
-_ACK_PAUSE = 0.1  # seconds
 
 
 class RemoteFeed:
     """The place of the last reply given is kept here, so it outlasts a restart of the daemon."""
 
-    def __init__(self, name: str, caller: Caller) -> None:
+    def __init__(self, name: str, prefix: str | None, caller: Caller) -> None:
         self.name = name
+        self._which = {"name": name, "prefix": prefix}
         self._caller = caller
         self._place = 0
         self._ready = collections.deque[FeedItem]()
@@ -33,7 +27,7 @@ class RemoteFeed:
     async def __anext__(self) -> Reply:
         if not self._ready:
             self._ready += await self._caller.poll(
-                routes.feeds.feed_page, name=self.name, after=self._place, limit=_READ_AHEAD
+                routes.feeds.feed_page, after=self._place, limit=_READ_AHEAD, **self._which
             )
         item = self._ready.popleft()
         self._place = item.place
@@ -43,14 +37,10 @@ class RemoteFeed:
         items = await self._caller.collect(
             routes.feeds.feed_page,
             limit,
-            lambda found: {"name": self.name, "after": found[-1].place if found else 0},
+            lambda found: self._which | {"after": found[-1].place if found else 0},
         )
         return [item.reply for item in items]
 
     async def ack(self, reply: Reply | int) -> None:
         id = reply.id if isinstance(reply, Reply) else reply
-        while True:
-            # A local feed waits until a full disk has room. The daemon gives up after a while.
-            with contextlib.suppress(StoreError):
-                return await self._caller.call(routes.feeds.ack, name=self.name, id=id)
-            await trio.sleep(_ACK_PAUSE)
+        await self._caller.call_until_stored(routes.feeds.ack, id=id, **self._which)

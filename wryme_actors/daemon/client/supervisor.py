@@ -3,12 +3,14 @@
 import datetime
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractAsyncContextManager
+from typing import Any
 
 import attrs
 
-from wryme_actors import DailyUsage, Limits, Refused, Tool, WindowGone, WindowInfo
+from wryme_actors import ApprovalNeeded, DailyUsage, Limits, Refused, Tool, WindowGone, WindowInfo
 from wryme_actors.daemon import routes
-from wryme_actors.daemon.client.caller import Caller
+from wryme_actors.daemon.client.approvals import RemoteApprovalFeed
+from wryme_actors.daemon.client.caller import Caller, listed
 from wryme_actors.daemon.client.events import RemoteEvents, watch
 from wryme_actors.daemon.client.feed import RemoteFeed
 from wryme_actors.daemon.client.tokens import RemoteTokens
@@ -30,13 +32,34 @@ class RemoteSupervisor:
         station: str | None = None,
         circle: str | None = None,
         tools: Iterable[str | Callable[..., object] | Iterable[Tool]] | None = None,
+        prompt: str | None = None,
+        data: dict[str, Any] | None = None,
+        debounce: float | None = None,
+        dials: dict[str, Any] | None = None,
+        external_tools: Iterable[dict[str, Any]] | None = None,
+        budget: dict[str, float] | None = None,
+        feed: bool | None = None,
     ) -> RemoteWindow:
         if isinstance(tools, str | Tool):
             raise Refused("tools must be a list of tools or of their names")
-        names = None if tools is None else list(_tool_names(tools))
         made = await self._caller.call(
-            routes.windows.create, window=name, station=station, circle=circle, tools=names
+            routes.windows.create,
+            window=name,
+            station=station,
+            circle=circle,
+            tools=None if tools is None else list(_tool_names(tools)),
+            prompt=prompt,
+            data=data,
+            debounce=debounce,
+            dials=dials,
+            external_tools=listed(external_tools),
+            budget=budget,
+            feed=feed,
         )
+        return self._window(made.name)
+
+    async def import_window(self, name: str, data: dict[str, Any] | list[Any]) -> RemoteWindow:
+        made = await self._caller.call(routes.editing.import_window, window=name, data=data)
         return self._window(made.name)
 
     async def find(self, name: str) -> RemoteWindow | None:
@@ -47,21 +70,45 @@ class RemoteSupervisor:
             return None
         return window
 
-    async def windows(self, start: int = 0, *, limit: int | None = None) -> list[WindowInfo]:
+    async def windows(
+        self, start: int = 0, *, limit: int | None = None, prefix: str | None = None
+    ) -> list[WindowInfo]:
         return await self._caller.collect(
-            routes.windows.windows, limit, lambda found: {"start": start + len(found)}
+            routes.windows.windows,
+            limit,
+            lambda found: {"start": start + len(found), "prefix": prefix},
         )
+
+    async def approvals(self, *, prefix: str | None = None) -> list[ApprovalNeeded]:
+        return await self._caller.call(routes.people.approvals, prefix=prefix)
+
+    async def prune(self, *, idle_for: float | datetime.timedelta) -> int:
+        return await self._caller.call(routes.windows.prune, idle_for=idle_for)
 
     def watch(self) -> AbstractAsyncContextManager[RemoteEvents]:
         return watch(self._caller)
 
-    def feed(self, name: str) -> RemoteFeed:
-        return RemoteFeed(name, self._caller)
+    def feed(self, name: str, *, prefix: str | None = None) -> RemoteFeed:
+        return RemoteFeed(name, prefix, self._caller)
+
+    def approval_feed(self, name: str, *, prefix: str | None = None) -> RemoteApprovalFeed:
+        return RemoteApprovalFeed(name, prefix, self._caller)
 
     async def usage(
-        self, *, window: str | None = None, day: datetime.date | None = None
+        self,
+        *,
+        window: str | None = None,
+        day: datetime.date | None = None,
+        since: datetime.date | None = None,
+        prefix: str | None = None,
+        by: Iterable[str] = ("window", "day"),
+        separator: str = "/",
     ) -> list[DailyUsage]:
-        return await self._caller.call(routes.service.usage, window=window, day=day)
+        groups = by if isinstance(by, str) else ",".join(map(str, by))
+        chosen = {"window": window, "day": day, "since": since, "prefix": prefix}
+        return await self._caller.call(
+            routes.service.usage, by=groups, separator=separator, **chosen
+        )
 
     @property
     def tokens(self) -> RemoteTokens:

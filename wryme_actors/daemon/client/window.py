@@ -3,15 +3,28 @@
 import datetime
 from collections.abc import Iterable
 from contextlib import AbstractAsyncContextManager
-from typing import Any, TypeVar, overload
+from typing import Any, Literal, TypeVar, overload
 
 import attrs
 
-from wryme_actors import ApprovalNeeded, Entry, Image, Limits, Pending, Reply, WindowInfo, Withheld
+from wryme_actors import (
+    ApprovalNeeded,
+    Entry,
+    File,
+    Image,
+    Job,
+    Limits,
+    Pending,
+    Reply,
+    Trace,
+    WindowInfo,
+    Withheld,
+)
 from wryme_actors.daemon import routes
 from wryme_actors.daemon.client.book import RemoteBook
-from wryme_actors.daemon.client.caller import Caller
+from wryme_actors.daemon.client.caller import Caller, listed
 from wryme_actors.daemon.client.events import RemoteEvents, watch
+from wryme_actors.handles.window.base import turn_number
 from wryme_actors.store.items import Busy
 from wryme_actors.turn import asking
 
@@ -36,10 +49,13 @@ class RemoteWindow:
         images: Iterable[Image] = (),
         busy: Busy = "wait",
         schema: dict[str, Any] | None = None,
+        sender: str | None = None,
+        files: Iterable[File] = (),
+        data: Any = None,
     ) -> "RemoteTurn":
-        shown = list(images) if isinstance(images, Iterable) else images  # the daemon refuses that
+        more = {"images": listed(images), "files": listed(files), "sender": sender, "data": data}
         said = await self._caller.call(
-            routes.turns.say, text=text, key=key, images=shown, busy=busy, schema=schema
+            routes.turns.say, text=text, key=key, busy=busy, schema=schema, **more
         )
         return self.turn(said.turn)
 
@@ -51,6 +67,9 @@ class RemoteWindow:
         key: str | int | None = None,
         images: Iterable[Image] = (),
         busy: Busy = "wait",
+        sender: str | None = None,
+        files: Iterable[File] = (),
+        data: Any = None,
     ) -> Reply: ...
     @overload
     async def ask(
@@ -61,6 +80,9 @@ class RemoteWindow:
         key: str | int | None = None,
         images: Iterable[Image] = (),
         busy: Busy = "wait",
+        sender: str | None = None,
+        files: Iterable[File] = (),
+        data: Any = None,
     ) -> T: ...
     async def ask(
         self,
@@ -70,8 +92,13 @@ class RemoteWindow:
         key: str | int | None = None,
         images: Iterable[Image] = (),
         busy: Busy = "wait",
+        sender: str | None = None,
+        files: Iterable[File] = (),
+        data: Any = None,
     ) -> Reply | T:
-        return await asking.ask(self.say, into, self._limits.corrections, text, key, images, busy)
+        more = {"sender": sender, "files": files, "data": data}
+        corrections = self._limits.corrections
+        return await asking.ask(self.say, into, corrections, text, key, images, busy, **more)
 
     async def deliver(
         self,
@@ -83,11 +110,12 @@ class RemoteWindow:
         at: datetime.datetime | None = None,
         cron: str | None = None,
         zone: str | None = None,
+        heartbeat: bool = False,
+        replace: bool = False,
     ) -> int:
         when = {"after": after, "at": at, "cron": cron, "zone": zone}
-        return await self._caller.call(
-            routes.turns.deliver, text=text, key=key, wake=bool(wake), **when
-        )
+        how = {"wake": bool(wake), "heartbeat": bool(heartbeat), "replace": bool(replace)}
+        return await self._caller.call(routes.turns.deliver, text=text, key=key, **how, **when)
 
     def turn(self, number: int) -> "RemoteTurn":
         return RemoteTurn(self.name, number, self._caller)
@@ -126,13 +154,83 @@ class RemoteWindow:
         return await self._caller.call(routes.turns.cancel_timer, id=id)
 
     async def approvals(self) -> list[ApprovalNeeded]:
-        return await self._caller.call(routes.turns.approvals)
+        return await self._caller.call(routes.people.approvals)
 
-    async def approve(self, call_id: str) -> None:
-        await self._caller.call(routes.turns.approve, call_id=call_id)
+    async def append(
+        self,
+        text: str,
+        *,
+        role: Literal["user", "assistant"] = "user",
+        sender: str | None = None,
+        key: str | int | None = None,
+    ) -> None:
+        await self._caller.call(routes.turns.append, text=text, role=role, sender=sender, key=key)
 
-    async def deny(self, call_id: str, reason: str = "") -> None:
-        await self._caller.call(routes.turns.deny, call_id=call_id, reason=reason)
+    async def fire_timer(self, id: int) -> bool:
+        return await self._caller.call(routes.turns.fire_timer, id=id)
+
+    async def approve(self, call_id: str, *, by: str | None = None) -> None:
+        await self._caller.call(routes.people.approve, call_id=call_id, by=by)
+
+    async def deny(self, call_id: str, reason: str = "", *, by: str | None = None) -> None:
+        await self._caller.call(routes.people.deny, call_id=call_id, reason=reason, by=by)
+
+    async def resolve(
+        self, call_id: str, text: str, *, ok: bool = True, by: str | None = None
+    ) -> None:
+        await self._caller.call(
+            routes.people.resolve, call_id=call_id, text=text, ok=bool(ok), by=by
+        )
+
+    async def pause(self) -> None:
+        await self._caller.call(routes.people.pause)
+
+    async def resume(self) -> None:
+        await self._caller.call(routes.people.resume)
+
+    async def answer(self, text: str, *, key: str | int | None = None) -> Reply:
+        return await self._caller.call(routes.people.answer, text=text, key=key)
+
+    async def rewind(self, turn: "int | RemoteTurn | Reply") -> None:
+        await self._caller.call(routes.editing.rewind, turn=turn_number(turn))
+
+    async def clear(self) -> None:
+        await self._caller.call(routes.editing.clear)
+
+    async def regenerate(self) -> "RemoteTurn":
+        return self.turn(await self._caller.call(routes.editing.regenerate))
+
+    async def erase(self, position: int) -> None:
+        await self._caller.call(routes.editing.erase, position=position)
+
+    async def fork(
+        self, name: str, *, before: "int | RemoteTurn | Reply | None" = None
+    ) -> "RemoteWindow":
+        number = None if before is None else turn_number(before)
+        await self._caller.call(routes.editing.fork, name=name, before=number)
+        return RemoteWindow(name, attrs.evolve(self._caller, window=name), self._limits)
+
+    async def export(self) -> dict[str, Any]:
+        return await self._caller.call(routes.editing.export)
+
+    async def replies(self, start: int = 1, *, limit: int | None = None) -> list[Reply]:
+        return await self._caller.collect(
+            routes.traces.replies,
+            limit,
+            lambda found: {"start": found[-1].turn + 1 if found else start},
+        )
+
+    async def trace(self, turn: "int | RemoteTurn | Reply") -> Trace:
+        return await self._caller.call(routes.traces.trace, turn=turn_number(turn))
+
+    async def request(
+        self, turn: "int | RemoteTurn | Reply", attempt: int = -1, *, redacted: bool = False
+    ) -> bytes:
+        chosen = {"turn": turn_number(turn), "attempt": attempt, "redacted": bool(redacted)}
+        return (await self._caller.send(routes.traces.request, {**chosen})).content
+
+    async def jobs(self) -> list[Job]:
+        return await self._caller.call(routes.traces.jobs)
 
     async def withheld(self) -> list[Withheld]:
         return await self._caller.call(routes.windows.withheld)

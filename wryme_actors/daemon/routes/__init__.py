@@ -12,10 +12,32 @@ from typing import Any
 from wryme_actors.daemon import openapi
 from wryme_actors.daemon.access import Access
 from wryme_actors.daemon.route import Route, route
-from wryme_actors.daemon.routes import book, feeds, service, tokens, turns, windows
+from wryme_actors.daemon.routes import (
+    book,
+    editing,
+    feeds,
+    people,
+    service,
+    tokens,
+    traces,
+    turns,
+    windows,
+)
 from wryme_actors.daemon.routes.parameters import PAGE
 
-__all__ = ["PAGE", "ROUTES", "book", "feeds", "service", "tokens", "turns", "windows"]
+__all__ = [
+    "PAGE",
+    "ROUTES",
+    "book",
+    "editing",
+    "feeds",
+    "people",
+    "service",
+    "tokens",
+    "traces",
+    "turns",
+    "windows",
+]
 
 
 @route("GET", "/openapi.json", needs=None)
@@ -26,7 +48,7 @@ async def document(access: Access) -> dict[str, Any]:
 
 ROUTES: list[Route[Any]] = [
     value
-    for module in (windows, turns, book, feeds, service, tokens)
+    for module in (windows, turns, people, editing, traces, book, feeds, service, tokens)
     for value in vars(module).values()
     if isinstance(value, Route)
 ] + [document]

@@ -1,5 +1,6 @@
 """Routes that read and acknowledge a feed."""
 
+from collections.abc import Awaitable
 from typing import Annotated
 
 import attrs
@@ -23,26 +24,27 @@ class FeedItem:
 
 
 @route("GET", "/feed", needs="read")
-async def feed(access: Access, name: str, limit: Limit = 100, wait: Seconds = 0) -> list[Reply]:
+async def feed(
+    access: Access, name: str, prefix: str | None = None, limit: Limit = 100, wait: Seconds = 0
+) -> list[Reply]:
     """The oldest replies that this feed has not acknowledged. Waits up to `wait` for one."""
-    replies = access.feed(name)
+    replies = access.feed(name, prefix=prefix)
     with trio.move_on_after(wait):
         await anext(replies)
     return await replies.unacknowledged(limit)
 
 
 @route("POST", "/ack", needs="say")
-async def ack(access: Access, name: str, *, id: int) -> None:
+async def ack(access: Access, name: str, prefix: str | None = None, *, id: int) -> None:
     """Never give this reply to this feed again, nor any before it."""
-    with trio.move_on_after(_ACK_TIMEOUT):
-        return await access.feed(name).ack(id)
-    raise StoreError("the store takes no writes just now. Is the disk full?")
+    await in_time(access.feed(name, prefix=prefix).ack(id))
 
 
 @route("GET", "/feed/page", needs="read")
 async def feed_page(
     access: Access,
     name: str,
+    prefix: str | None = None,
     after: Annotated[int, Meta(ge=0, le=2**62)] = 0,
     limit: Limit = 100,
     wait: Seconds = 0,
@@ -51,5 +53,11 @@ async def feed_page(
 
     Pass the last `place` as `after` to read on without acknowledging.
     """
-    page = await access.feed(name)._page(after, limit, wait)
+    page = await access.feed(name, prefix=prefix)._page(after, limit, wait)
     return [FeedItem(place, reply) for place, reply in page]
+
+
+async def in_time(acknowledging: Awaitable[None]) -> None:
+    with trio.move_on_after(_ACK_TIMEOUT):
+        return await acknowledging
+    raise StoreError("the store takes no writes just now. Is the disk full?")

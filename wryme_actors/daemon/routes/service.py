@@ -1,22 +1,34 @@
 """Routes that describe the daemon as a whole."""
 
 import datetime
+from typing import Annotated
 
-import attrs
+from msgspec import Meta
 
 from wryme_actors import DailyUsage, Limits, Supervisor
 from wryme_actors.daemon.access import Access
 from wryme_actors.daemon.route import Metrics, route
+from wryme_actors.daemon.routes.parameters import Key
 
-_COUNTERS = ("commits", "restarts")  # the other statistics are gauges
+_GROUP = "(window|prefix|model|day)"
+Groups = Annotated[str, Meta(pattern=f"^({_GROUP}(,{_GROUP})*)?$")]
 
 
 @route("GET", "/usage", needs="read")
 async def usage(
-    access: Access, window: str | None = None, day: datetime.date | None = None
+    access: Access,
+    window: str | None = None,
+    day: datetime.date | None = None,
+    since: datetime.date | None = None,
+    prefix: str | None = None,
+    by: Groups = "window,day",
+    separator: Key = "/",
 ) -> list[DailyUsage]:
-    """Tokens for each window and UTC day."""
-    return await access.usage(window=window, day=day)
+    """Tokens and cost, summed `by` any of window, prefix, model and UTC day."""
+    groups = by.split(",") if by else []
+    return await access.usage(
+        window=window, day=day, since=since, prefix=prefix, by=groups, separator=separator
+    )
 
 
 @route("GET", "/stations", needs=None)
@@ -34,12 +46,10 @@ async def health(access: Access) -> dict[str, str]:
 
 @route("GET", "/metrics", needs="read")
 async def metrics(supervisor: Supervisor) -> Metrics:
-    """The supervisor's statistics, for Prometheus."""
-    lines = []
-    for field, value in attrs.asdict(supervisor.statistics()).items():
-        name, kind = (f"{field}_total", "counter") if field in _COUNTERS else (field, "gauge")
-        lines.append(f"# TYPE wryme_{name} {kind}\nwryme_{name} {value}\n")
-    return Metrics("".join(lines))
+    """This node's counts and timings, for Prometheus."""
+    from wryme_actors.daemon.metrics import exposition  # The client must work without the extra.
+
+    return Metrics(await exposition(supervisor))
 
 
 @route("GET", "/limits", needs=None)

@@ -2,23 +2,22 @@
 
 import contextlib
 import datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import attrs
 import trio
 from msgspec import Meta
 
 from wryme_actors import (
-    ApprovalNeeded,
+    File,
     Image,
     Pending,
-    Refused,
     Reply,
     Window,
     WrymeError,
 )
 from wryme_actors.daemon.route import route
-from wryme_actors.daemon.routes.parameters import Key, Number, Seconds
+from wryme_actors.daemon.routes.parameters import Key, Number, Seconds, one_key
 from wryme_actors.store.items import Busy
 
 
@@ -41,14 +40,27 @@ async def say(
     busy: Busy = "wait",
     key: str | int | None = None,
     schema: dict[str, Any] | None = None,
+    sender: str | None = None,
+    files: tuple[File, ...] = (),
+    data: Any = None,
 ) -> Said:
     """Store a message, and wait up to `wait` seconds for the reply.
 
     A repeated key, in the header or in the body, gives the first message's turn. With a JSON
-    `schema`, the model is asked for an answer of that shape.
+    `schema`, the model is asked for an answer of that shape. The model sees the `sender`, but not
+    `data`, which comes back in the reply.
     """
-    key = _key(key, idempotency_key)
-    turn = await window.say(text, key=key, images=images, busy=busy, schema=schema)
+    key = one_key(key, idempotency_key)
+    turn = await window.say(
+        text,
+        key=key,
+        images=images,
+        busy=busy,
+        schema=schema,
+        sender=sender,
+        files=files,
+        data=data,
+    )
     if wait:
         with contextlib.suppress(WrymeError):  # an error would say that nothing was stored
             return Said(turn.number, await reply.handler(window, turn.number, wait))
@@ -66,6 +78,20 @@ async def reply(window: Window, turn: Number, wait: Seconds = 0) -> Reply | None
     return None
 
 
+@route("POST", "/append", needs="say")
+async def append(
+    window: Window,
+    idempotency_key: Key | None = None,
+    *,
+    text: str,
+    role: Literal["user", "assistant"] = "user",
+    sender: str | None = None,
+    key: str | int | None = None,
+) -> None:
+    """Add words to the history, with no turn and no reply."""
+    await window.append(text, role=role, sender=sender, key=one_key(key, idempotency_key))
+
+
 @route("POST", "/deliver", needs="say")
 async def deliver(
     window: Window,
@@ -78,10 +104,20 @@ async def deliver(
     cron: str | None = None,
     zone: str | None = None,
     key: str | int | None = None,
+    heartbeat: bool = False,
+    replace: bool = False,
 ) -> int:
     """Store an event and give its id. With `after` (seconds), `at` or `cron`, it is a timer."""
     return await window.deliver(
-        text, key=_key(key, idempotency_key), wake=wake, after=after, at=at, cron=cron, zone=zone
+        text,
+        key=one_key(key, idempotency_key),
+        wake=wake,
+        after=after,
+        at=at,
+        cron=cron,
+        zone=zone,
+        heartbeat=heartbeat,
+        replace=replace,
     )
 
 
@@ -95,6 +131,12 @@ async def pending(window: Window) -> list[Pending]:
 async def cancel_timer(window: Window, id: int) -> bool:
     """Cancel a timer. False if there is none with that id."""
     return await window.cancel_timer(id)
+
+
+@route("POST", "/timer/fire", needs="say")
+async def fire_timer(window: Window, id: int) -> bool:
+    """Make a timer due now. False if there is none with that id."""
+    return await window.fire_timer(id)
 
 
 @route("POST", "/cancel", needs="say")
@@ -116,27 +158,3 @@ async def idle(window: Window, wait: Annotated[float, Meta(gt=0, le=3600)] = 30)
     with trio.move_on_after(wait) as waiting:
         await window.idle()
     return not waiting.cancelled_caught
-
-
-@route("GET", "/approvals", needs="read")
-async def approvals(window: Window) -> list[ApprovalNeeded]:
-    """The calls that wait to be approved or denied."""
-    return await window.approvals()
-
-
-@route("POST", "/approve", needs="approve")
-async def approve(window: Window, *, call_id: str) -> None:
-    """Let a call run."""
-    await window.approve(call_id)
-
-
-@route("POST", "/deny", needs="approve")
-async def deny(window: Window, *, call_id: str, reason: str = "") -> None:
-    """The call is not run, and the model is told so, with the reason."""
-    await window.deny(call_id, reason)
-
-
-def _key(in_body: str | int | None, in_header: str | None) -> str | int | None:
-    if in_body is not None and in_header is not None:
-        raise Refused("give either the Idempotency-Key header or a key in the body")
-    return in_header or in_body

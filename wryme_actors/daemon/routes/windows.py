@@ -1,11 +1,11 @@
 """Routes that make, list, read and delete windows."""
 
 import functools
-from typing import Annotated
+from typing import Annotated, Any
 
 from msgspec import Meta
 
-from wryme_actors import Refused, Stored, Window, WindowInfo, Withheld
+from wryme_actors import Refused, Stored, Supervisor, Window, WindowInfo, Withheld
 from wryme_actors.daemon import streams
 from wryme_actors.daemon.access import Access
 from wryme_actors.daemon.route import Stream, route
@@ -13,9 +13,11 @@ from wryme_actors.daemon.routes.parameters import Count, Limit
 
 
 @route("GET", "/windows", needs="read")
-async def windows(access: Access, start: Count = 0, limit: Limit = 100) -> list[WindowInfo]:
+async def windows(
+    access: Access, start: Count = 0, limit: Limit = 100, prefix: str | None = None
+) -> list[WindowInfo]:
     """A page of the windows, oldest first."""
-    return await access.windows(start, limit=limit)
+    return await access.windows(start, limit=limit, prefix=prefix)
 
 
 @route("PUT", "/window", needs="say")
@@ -26,15 +28,31 @@ async def create(
     station: str | None = None,
     circle: str | None = None,
     tools: list[str] | None = None,
+    prompt: str | None = None,
+    data: dict[str, Any] | None = None,
+    debounce: float | None = None,
+    dials: dict[str, Any] | None = None,
+    external_tools: list[dict[str, Any]] | None = None,
+    budget: dict[str, Any] | None = None,
+    feed: bool | None = None,
 ) -> WindowInfo:
     """Get or create a window, and change the settings that are given.
 
     Any setting but the station also needs the right `administer`.
     """
-    if circle is not None or tools is not None:
+    settings: dict[str, object] = {"circle": circle, "tools": tools, "prompt": prompt, "data": data}
+    settings |= {"debounce": debounce, "dials": dials, "budget": budget, "feed": feed}
+    settings |= {"external_tools": external_tools}
+    if any(value is not None for value in settings.values()):
         access.require("administer")
-    made = await access.window(window, station=station, circle=circle, tools=tools)
-    return await made.info()
+    access.check_dials(dials)
+    return await (await access.window(window, station=station, **settings)).info()
+
+
+@route("POST", "/prune", needs="administer")
+async def prune(supervisor: Supervisor, *, idle_for: Annotated[float, Meta(ge=0)]) -> int:
+    """Delete the windows that have been idle for so many seconds and have nothing waiting."""
+    return await supervisor.prune(idle_for=idle_for)
 
 
 @route("GET", "/window", needs="read")
