@@ -69,13 +69,14 @@ def days_later(monkeypatch):
 
 
 def starter(fake, store):
-    def opened(*tools, shop=None, **settings):
+    def opened(*tools, shop=None, hooks=(), **settings):
         limits = {k: settings.pop(k) for k in list(settings) if k in attrs.fields_dict(Limits)}
         return open_supervisor(
             store=store,
             shops=[fake.shop(**shop or {})],
             stations=[Station(name="main", model="scripted", **settings)],
             tools=tools,
+            hooks=hooks,
             limits=Limits(**QUICK | limits),
         )
 

@@ -6,6 +6,7 @@ Each check returns how often it met each case, so that the test can tell that no
 import re
 from collections import Counter, defaultdict
 
+from tests.crash.child import EDITED, WINDOWS
 from tests.crash.flaky import is_refused
 from wryme_actors import Delivery, Message, Omission, Result, Step
 
@@ -13,7 +14,8 @@ from wryme_actors import Delivery, Message, Omission, Result, Step
 class Audit:
     def __init__(self, journal, histories):
         self._journal = journal
-        self._histories = histories
+        self._histories = {name: histories[name] for name in WINDOWS}
+        self._all = histories
         self._runs = Counter(token for (token,) in journal.read("ran"))
         self._arrivals = defaultdict(list)  # the windows that each text reached
         self._job_results = []
@@ -80,6 +82,41 @@ class Audit:
             for position in positions:
                 assert is_refused(history[position].text), f"{history[position]} is withheld"
                 yield "entries withheld"
+
+    def a_task_has_one_delegate_which_ends_with_its_call(self):
+        for token, (window, call, result) in self._calls.items():
+            if call.name == "delegate":
+                children = self._arrivals[token]
+                assert len(children) == 1 if result.ok else len(children) <= 1, token
+                assert all(child.startswith(f"{window}/{call.id}") for child in children)
+                assert not result.text.startswith("Outcome unknown"), token
+                if result.ok:
+                    assert result.text == self._all[children[0]][-1].text
+                    yield "delegates that answered"
+
+    def every_fork_is_whole(self):
+        origin = self._all[EDITED]
+        forks = {name: history for name, history in self._all.items() if name.startswith("fork-")}
+        assert {name for (name,) in self._journal.read("forked")} <= forks.keys()
+        for name, history in forks.items():
+            assert history == origin[: len(history)], f"{name} is not its origin's past"
+            # It has whole turns. Only a rewind may have been added to the last of them since.
+            rest = [entry for entry in origin[len(history) :] if not isinstance(entry, Omission)]
+            assert not (history and rest) or rest[0].turn > history[-1].turn, f"{name} is cut off"
+            yield "forks"
+
+    def nothing_rewound_is_seen_again(self):
+        standing, rewinds = {}, Counter()
+        for position, entry in enumerate(self._all[EDITED]):
+            if isinstance(entry, Message):
+                standing[position] = entry.text
+            elif isinstance(entry, Omission):
+                standing = {at: text for at, text in standing.items() if at < entry.start}
+                rewinds[int(re.search(r"\d+", entry.text)[0])] += 1
+                yield "rewinds"
+            elif entry.outcome == "completed":
+                assert entry.text.split() == [*standing.values()]
+        assert Counter(turn for (turn,) in self._journal.read("rewound")) <= rewinds
 
     def the_feed_missed_nothing(self):
         posted, acked = {}, 0

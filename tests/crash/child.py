@@ -1,6 +1,7 @@
 """The program that is killed: a busy bot, which writes what it does in a journal."""
 
 import contextlib
+import itertools
 import json
 import logging
 import os
@@ -22,9 +23,10 @@ from wryme_actors import (
     open_supervisor,
     tool,
 )
-from wryme_actors.tools import notes, reminders, shell
+from wryme_actors.tools import delegates, notes, reminders, shell
 
 WINDOWS = [f"w{n}" for n in range(9)]
+EDITED, DELEGATE = "edited", "delegate"  # Each is a station and its prompt. The first is a window.
 _MARK = "WRYME_CRASH_LIFE"
 
 
@@ -95,7 +97,7 @@ async def _live(life):
             shops=life.shops,
             stations=[
                 Station(name=name, prompt=name, model="scripted", shop=shop.name, tinker_depth=3)
-                for name, shop in zip(WINDOWS, life.shops * len(WINDOWS), strict=False)
+                for name, shop in zip([*WINDOWS, EDITED, DELEGATE], itertools.cycle(life.shops))
             ],
             tools=_tools(life),
             limits=Limits(retries=1, backoff=0, wake_backoff=0, chain=3),
@@ -109,7 +111,9 @@ async def _live(life):
         for window in windows:
             nursery.start_soon(_approve, window)
         await _repeat_unsure(supervisor, journal)
+        edited = await supervisor.window(EDITED, station=EDITED, feed=False)
         async with trio.open_nursery() as senders:
+            senders.start_soon(*[_edit, edited, life] if life.steps else [edited.idle])
             for window in windows:
                 senders.start_soon(_chatter if life.steps else _wind_down, window, life)
         nursery.cancel_scope.cancel()
@@ -141,6 +145,7 @@ def _tools(life):
             env={"SHELL": "/bin/sh", _MARK: f"{journal.path} {life.number}"},
         ),
         notes(),
+        delegates(station=DELEGATE, tools=["work"]),
         reminders(zone="UTC"),
     ]
 
@@ -164,6 +169,20 @@ async def _chatter(window, life):
         await _send(window, token, how, life.journal)
         if rng.random() < 0.7:
             await window.idle()
+
+
+async def _edit(window, life):
+    rng = random.Random(f"{life.seed} {life.number}")
+    for n in itertools.count():
+        turn = await window.say(token := f"said-{life.number}-{n}.")
+        if rng.random() < 0.7:  # Otherwise the edit meets a running turn.
+            await turn.wait()
+        if rng.random() < 0.5:
+            await window.fork(f"fork-{token}")
+            life.journal.write("forked", f"fork-{token}")
+        elif turns := (await window.info()).turns:
+            await window.rewind(back_to := max(1, turns - rng.randint(0, 1)))
+            life.journal.write("rewound", back_to)
 
 
 async def _send(window, token, how, journal):

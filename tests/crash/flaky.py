@@ -4,7 +4,7 @@ import itertools
 import random
 import re
 
-from tests.crash.child import WINDOWS
+from tests.crash.child import DELEGATE, EDITED, WINDOWS
 from wryme_actors.testing import Call, Cut, Fail, Pause, Think
 
 # A shell command writes to the journal as the Python tools do.
@@ -38,6 +38,11 @@ class FlakyModel:
 
     def __call__(self, request):
         self.requests += 1
+        if request.system == EDITED:  # Each answer says which questions the model has seen.
+            return " ".join(text for role, text in request.lines if role == "user")
+        if request.system == DELEGATE:
+            work = Call("work", {"token": f"call-{next(self._numbers)}."})
+            return work if len(request.lines) == 1 else "The task is done."
         if not request.probe:
             self._check_prefix(request.system, request.lines)
         if is_refused(repr(request.lines)):
@@ -59,6 +64,7 @@ class FlakyModel:
             [
                 *(Call(name, {"token": token}) for name in ("work", "plain", "guarded", "errand")),
                 Call("shell", {"command": (_RAN + rng.choice(_COMMANDS)).format(token=token)}),
+                Call("delegate", {"task": token}),
                 Call("send_note", {"to": rng.choice(WINDOWS), "text": token}),
                 Call("remind", {"text": token, "after": rng.uniform(0.01, 0.3)}),
             ]

@@ -33,6 +33,7 @@ ROUNDS = math.ceil(int(os.environ.get("WRYME_KILLS", ROUND)) / ROUND)
 MUST_HAPPEN = {"messages", "events", "timers", "notes", "reminders", "tool runs"}
 MUST_HAPPEN |= {"jobs finished", "jobs lost in a kill", "calls of unknown outcome"}
 MUST_HAPPEN |= {"turns completed", "turns failed", "turns cancelled", "entries withheld"}
+MUST_HAPPEN |= {"forks", "rewinds", "delegates that answered"}
 
 # A fresh interpreter would spend most of each life on imports.
 PROCESSES = multiprocessing.get_context("forkserver")
@@ -81,7 +82,8 @@ async def test_kills_at_random_moments_lose_nothing_and_repeat_nothing(store, jo
     assert not child.commands(journal)
     assert not journal.read("error")
     async with inspect_store(store) as stored:
-        histories = {name: await (await stored.find(name)).history() for name in child.WINDOWS}
+        names = [info.name for info in await stored.windows()]
+        histories = {name: await (await stored.find(name)).history() for name in names}
     audit = Audit(journal, histories)
     seen = Counter(kills=ROUND, requests=model.requests)
     seen.update(audit.what_was_accepted_is_in_history_once())
@@ -89,6 +91,9 @@ async def test_kills_at_random_moments_lose_nothing_and_repeat_nothing(store, jo
     seen.update(audit.no_tool_ran_twice_or_unrecorded())
     seen.update(audit.every_job_has_one_result())
     seen.update(audit.only_what_was_refused_is_withheld_and_once())
+    seen.update(audit.a_task_has_one_delegate_which_ends_with_its_call())
+    seen.update(audit.every_fork_is_whole())
+    seen.update(audit.nothing_rewound_is_seen_again())
     seen.update(audit.the_feed_missed_nothing())
     print(json.dumps(seen, sort_keys=True))
     assert seen.keys() >= MUST_HAPPEN

@@ -5,11 +5,12 @@ import re
 
 import pytest
 
-from tests.fixtures import query
+from tests.fixtures import query, unmarked
 from wryme_actors import File, Image, Message, Refused, Result, tool
 from wryme_actors.book.pages import row_text
 from wryme_actors.history import attachments, compaction, quoting
 from wryme_actors.testing import Call, Fail, Stall
+from wryme_actors.testing.request import items_in
 
 PDF = File.from_bytes(b"%PDF-1.7 a lease \xff", "application/pdf", "lease.pdf")
 CSV = File.from_bytes(b"fruit,count\npears,3\n", "text/csv", "stock.csv")
@@ -24,7 +25,15 @@ def pdf_part(kind):
     fields = {"filename": "lease.pdf", "file_data": PDF.url}
     if kind["protocol"] == "responses":
         return {"type": "input_file", **fields}
+    if kind["protocol"] == "anthropic":
+        source = {"type": "base64", "media_type": "application/pdf", "data": PDF.url.split(",")[1]}
+        return {"type": "document", "source": source, "title": "lease.pdf"}
     return {"type": "file", "file": fields}
+
+
+def items(request):
+    body = json.loads(unmarked(request.body))
+    return request._items() if "previous_response_id" in body else items_in(body)
 
 
 def papers():
@@ -94,12 +103,13 @@ async def test_files_are_sent_stored_once_and_come_back_whole(start, fake, kind,
         assert len(query(store, "SELECT * FROM blobs")) == 3
         await window.delete()
         assert query(store, "SELECT * FROM blobs") == []
-    first, _, second = fake.requests[1]._items()
-    assert first == fake.requests[0]._items()[0]
-    words, picture, pdf = first["content"]
-    assert words["text"] == f"Read these.\n\n{quoting.enclosed(CSV)}"
-    assert CAT.url in json.dumps(picture) and pdf == pdf_part(kind)
-    assert '"stock.csv"' in second["content"] and "\nfruit,count\npears,3\n" in second["content"]
+    first = items(fake.requests[1])[0]
+    assert first == items(fake.requests[0])[0]
+    assert len(first["content"]) == 3 and pdf_part(kind) in first["content"]
+    assert CAT.url.split(",")[1] in json.dumps(first)
+    (_, words), _, (_, second) = fake.requests[1].lines
+    assert words == f"Read these.\n\n{quoting.enclosed(CSV)}"
+    assert '"stock.csv"' in second and "\nfruit,count\npears,3\n" in second
 
 
 async def test_a_tool_may_return_files(start, fake, kind, store):
@@ -111,10 +121,11 @@ async def test_a_tool_may_return_files(start, fake, kind, store):
     assert result.text == 'Found:\n[file "lease.pdf"]\n[file "stock.csv"]\n[image 1]'
     assert (result.images, result.files) == ((Image(CAT.url),), (PDF, CSV))
     assert len(query(store, "SELECT * FROM blobs")) == 3
-    lines, last = fake.requests[1].lines, fake.requests[1]._items()[-1]
+    lines, last = fake.requests[1].lines, items(fake.requests[1])[-1]
+    last = last["content"][0] if kind["protocol"] == "anthropic" else last
     assert "pears,3" in next(line[1] for line in lines if line[0] == "result")
-    assert last.get("output", last.get("content"))[-1] == pdf_part(kind)
-    assert lines[-1][0] == ("result" if kind["protocol"] == "responses" else "user")
+    assert pdf_part(kind) in last.get("output", last.get("content"))
+    assert lines[-1][0] == ("user" if kind["protocol"] == "chat-completions" else "result")
 
 
 async def test_a_key_in_a_tools_file_reaches_neither_the_store_nor_the_model(start, fake):

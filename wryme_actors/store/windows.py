@@ -2,7 +2,7 @@
 
 import datetime
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import attrs
@@ -102,8 +102,15 @@ def configure(
         row.station_json = json.dumps(station)
         items.reschedule(tx, row)  # another node may have to run it now
     row.settings_json = _settings_json(row, others)
-    if row.waiting:  # A turn that is parked may now have a larger budget.
-        tx.signals.append(Changed(row.id))
+    if row.running:  # Its turn, or a delegate's, may be parked and now have a larger budget.
+        tx.signals += map(Changed, _with_delegates(tx, row.id))
+
+
+def _with_delegates(tx: Tx, win: int) -> Iterator[int]:
+    yield win
+    sql = "SELECT win FROM delegates JOIN windows ON id = win WHERE parent = ? AND running = 1"
+    for (child,) in tx.run(sql, win):
+        yield from _with_delegates(tx, child)
 
 
 def _settings_json(row: Row, changes: Mapping[str, Any] | None) -> str:
