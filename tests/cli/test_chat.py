@@ -8,13 +8,13 @@ import trio
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from wryme_actors import Text
+from wryme_actors import File, Text, tool
 from wryme_actors.cli.chat.session import Session
 from wryme_actors.cli.chat.terminal import Frame, Interrupt, Line, Terminal
 from wryme_actors.cli.chat.view import View
 from wryme_actors.cli.running import enter
 from wryme_actors.testing import Call, Cut, Fail, Stall
-from wryme_actors.tools import notes, shell
+from wryme_actors.tools import delegates, notes, shell
 
 
 class Screen:
@@ -31,18 +31,21 @@ class Screen:
 
     async def shows(self, text):
         while text not in self.done + self.frame.live:
-            self._drawn = trio.Event()
-            await self._drawn.wait()
+            await self.next_frame()
+
+    async def next_frame(self):
+        self._drawn = trio.Event()
+        await self._drawn.wait()
 
 
 @contextlib.asynccontextmanager
-async def chat(supervisor):
+async def chat(supervisor, *, trusting=False):
     screen = Screen()
     terminal = Terminal(screen.draw, screen.typed)
-    session = Session(supervisor, terminal, await enter(supervisor, "main"), trusting=False)
+    session = Session(supervisor, terminal, await enter(supervisor, "main"), trusting=trusting)
     async with trio.open_nursery() as nursery:
         nursery.start_soon(session.run)
-        await screen.shows("main> ")
+        await screen.shows("window main")
         yield screen
         screen.enter("/quit")
 
@@ -124,6 +127,107 @@ async def test_a_chat_that_joins_mid_turn_sees_the_whole_reply_and_the_waiting_c
             await screen.shows("run it?")
             screen.press.send_nowait(Interrupt())
             await screen.shows("cancelled")
+
+
+async def test_undo_takes_back_the_last_question_that_stands_also_after_again(start, fake):
+    fake.script("alpha", "bravo", "charlie", "delta")
+    async with start() as supervisor, chat(supervisor) as screen:
+        for text, answer in [
+            *[("one", "alpha"), ("two", "bravo"), ("/again", "charlie"), ("/undo", "undone: two")],
+            *[("/undo", "undone: one"), ("/undo", "no question to undo"), ("three", "delta")],
+        ]:
+            screen.enter(text)
+            await screen.shows(answer)
+    assert b"bravo" not in fake.requests[2].body
+    assert [word for word in (b"one", b"two", b"alpha") if word in fake.requests[3].body] == []
+
+
+async def test_undo_stops_a_running_turn_but_not_past_a_message_that_waits(start, fake):
+    fake.script(["so far", Stall()])
+    async with start() as supervisor, chat(supervisor) as screen:
+        screen.enter("one")
+        await screen.shows("so far")
+        screen.enter("/undo")
+        await screen.shows("undone: one")
+        await (await supervisor.window("main")).pause()
+        screen.enter("two")
+        screen.enter("/undo")
+        await screen.shows("still waits")
+
+
+async def test_a_fork_goes_on_apart_and_a_clear_leaves_nothing_to_show(start, fake):
+    fake.script("alpha", "bravo")
+    async with start() as supervisor:
+        await supervisor.window("main-2")
+        async with chat(supervisor) as screen:
+            for text, answer in {
+                "one": "alpha",
+                "/fork main": "already",
+                "/fork": "main-3> one",
+                "two": "bravo",
+                "/window main": "main> ",
+                "/clear": "The conversation was cleared.",
+            }.items():
+                screen.enter(text)
+                await screen.shows(answer)
+        async with chat(supervisor) as screen:
+            assert "one" not in screen.done
+        assert (await (await supervisor.find("main-3")).info()).turns == 2
+
+
+async def test_a_window_opens_on_what_the_model_sees_with_senders_and_files(start, fake):
+    fake.script("alpha", "bravo")
+    async with start() as supervisor:
+        window = await supervisor.window("main")
+        sheet = File.from_bytes(b"a,b", "text/csv", "q\x1b[2J.csv")
+        await window.ask("look", sender="ann", files=[sheet])
+        await window.regenerate()
+        await window.idle()
+        gone = await window.ask("unsaid")
+        for number in range(120):  # This is more than a page.
+            await window.append(f"unsaid {number}")
+        await window.rewind(gone)
+        async with chat(supervisor) as screen:
+            assert "main> ann: look [file q␛[2J.csv]" in screen.done
+            assert [word in screen.done for word in ("bravo", "alpha", "unsaid")] == [1, 0, 0]
+
+
+async def test_an_external_call_takes_what_is_typed_as_its_result(start, fake):
+    @tool(external=True)
+    def shell(command: str) -> str:
+        """Someone else runs it."""
+
+    fake.script(Call("shell", {"command": "a"}), Call("shell", {"command": "b"}), "thanks")
+    async with start(shell) as supervisor, chat(supervisor, trusting=True) as screen:
+        screen.enter("go")
+        await screen.shows("result, or /deny>")
+        screen.enter("")
+        await screen.shows("type the call's result")
+        screen.enter("y")
+        await screen.shows("result:\n  b")
+        screen.enter("/deny not today")
+        await screen.shows("thanks")
+    assert "← y" in screen.done
+    assert b"not today" in fake.requests[-1].body
+
+
+async def test_a_delegates_call_is_asked_here_until_anyone_decides_it(start, fake):
+    done = trio.Event()
+    run = Call("shell", {"command": "true"})
+    fake.script(Call("delegate", {"task": "try"}), run, run, [Stall(done), "ran"], "all done")
+    async with start(delegates(), shell(needs_approval=True)) as local, chat(local) as screen:
+        screen.enter("go")
+        await screen.shows("shell, for delegate main/")
+        first = screen.frame.asking
+        screen.enter("y")
+        while screen.frame.asking in (first, None):
+            await screen.next_frame()
+        await (await local.window("main")).deny(screen.frame.asking.call_id)
+        while screen.frame.asking:
+            await screen.next_frame()
+        done.set()
+        await screen.shows("all done")
+    assert "has ended a turn" not in screen.done
 
 
 async def test_a_retry_is_marked_between_the_attempts(start, fake):

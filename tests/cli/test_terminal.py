@@ -158,3 +158,14 @@ async def test_two_terminals_share_a_window_through_the_daemon(tmux, fake, spawn
         assert "main> from two" in await tmux.shows("for both")
         daemon.process.terminate()
         assert "wryme: the daemon has stopped" in await tmux.shows("status 1 icanon")
+
+
+async def test_leaving_does_not_wait_for_a_call_that_is_running(tmux, fake, tmp_path):
+    os.mkfifo(tmp_path / "begun")
+    fake.script(Call("shell", {"command": "echo > begun; sleep 5; touch finished"}))
+    await tmux.chat("--yes")
+    await tmux.enter("go")
+    await trio.Path(tmp_path / "begun").read_text()
+    await tmux("send", "C-d")
+    await tmux.shows("status 0 icanon")
+    assert not (tmp_path / "finished").exists()

@@ -9,12 +9,15 @@ import click
 from wryme_actors.cli import (
     book,
     doctor,
+    history,
     looking,
+    moving,
     options,
     prompt,
     serve,
     starter,
     tokens,
+    trace,
     withheld,
 )
 from wryme_actors.cli.options import Options
@@ -55,8 +58,9 @@ def chat_(given: Options) -> None:
 
 
 for command in (
-    *(looking.windows, looking.history, looking.queue, looking.usage, looking.backup),
+    *(looking.windows, history.history, looking.queue, looking.usage, looking.backup),
     *(looking.store, book.book, starter.init, doctor.doctor, serve.serve, withheld.withheld),
+    *(moving.export, moving.import_, trace.trace),
     tokens.token,
 ):
     wryme.add_command(command)

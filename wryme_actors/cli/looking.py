@@ -1,40 +1,44 @@
 """Commands that read a store, also one that is in use, and copy it."""
 
 import datetime
-import json
-from collections.abc import Iterator
+import time
 
 import attrs
 import click
 
-from wryme_actors import (
-    Delivery,
-    Entry,
-    Message,
-    Nudge,
-    Result,
-    Step,
-    Summary,
-    Usage,
-    WindowInfo,
-)
+from wryme_actors import Status, Supervisor, Usage, WindowInfo
 from wryme_actors.cli import options
-from wryme_actors.cli.options import FIRST_WINDOW, Options
-from wryme_actors.cli.output import cited, line, local_time, origin, say, table
+from wryme_actors.cli.options import Options
+from wryme_actors.cli.output import line, local_time, money, origin, say, table
 from wryme_actors.cli.running import existing, in_trio, reading
-from wryme_actors.history.entries import Call, Hosted, Thought, Words
 
-_PAGE = 500  # entries held at once
+_PAGE = 100  # replies held at once
+_GROUPS = ("day", "window", "prefix", "model")
+
+_prefix = click.option("--prefix", metavar="TEXT", help="Only windows whose names begin so.")
 
 
 @click.command()
+@_prefix
+@click.option(
+    "--failed",
+    type=click.FloatRange(0),
+    is_flag=False,
+    flag_value=24,
+    metavar="[HOURS]",
+    help="List those with a turn that failed in the last 24 hours, or as many as given.",
+)
 @options.places
 @in_trio
-async def windows(given: Options) -> None:
+async def windows(given: Options, prefix: str | None, failed: float | None) -> None:
     """List the windows."""
     async with reading(given) as supervisor:
-        found = await supervisor.windows()
-    table(
+        found = await supervisor.windows(prefix=prefix)
+        if failed is not None:
+            since = time.time() - failed * 3_600
+            rows = [await _last_failure(supervisor, info, since) for info in found]
+            return table(["window", "turn", "failed", "state", "error"], filter(None, rows))
+    return table(
         ["window", "station", "circle", "turns", "entries", "queued", "state"],
         (
             [w.name, w.station or "-", w.circle or "-", w.turns, w.entries, w.pending, _state(w)]
@@ -46,73 +50,31 @@ async def windows(given: Options) -> None:
 def _state(info: WindowInfo) -> str:
     if info.broken:
         return f"broken: {info.broken}"
-    return f"waiting: {info.waiting}" if info.waiting else "in a turn" if info.running else "idle"
+    if info.waiting:
+        return f"waiting: {info.waiting}"
+    return "in a turn" if info.running else "paused" if info.paused and not info.parent else "idle"
 
 
-@click.command()
-@click.argument("name", required=False)
-@click.option("--json", "as_json", is_flag=True, help="Print a JSON array of the entries.")
-@click.option("--last", type=click.IntRange(0), metavar="N", help="Only the last N entries.")
-@options.window
-@options.places
-@in_trio
-async def history(given: Options, name: str | None, as_json: bool, last: int | None) -> None:
-    """Print a window's history."""
-    name = next(one for one in (name, given.window, FIRST_WINDOW) if one is not None)
-    async with reading(given) as supervisor:
-        window = await existing(supervisor, name)
-        stop = (await window.info()).entries
-        first = 0 if last is None else max(0, stop - last)
-        if as_json:
-            say("[")
-        for start in range(first, stop, _PAGE):
-            entries = await window.history(start, limit=min(_PAGE, stop - start))
-            for number, entry in enumerate(entries, start + 1):
-                say(_json(entry) + "," * (number < stop) if as_json else _readable(entry))
-        if as_json:
-            say("]")
-
-
-def _json(entry: Entry) -> str:
-    """Every field, and in ASCII, so that the text is exact and no terminal acts on it."""
-    whole = attrs.asdict(entry) | {"kind": type(entry).__name__}
-    if isinstance(entry, Step):
-        parts = [attrs.asdict(part) | {"kind": type(part).__name__} for part in entry.parts]
-        whole |= {"parts": parts, "text": entry.text}
-    return json.dumps(whole)
-
-
-def _readable(entry: Entry) -> str:
-    time = local_time(datetime.datetime.fromtimestamp(entry.at, datetime.UTC))
-    said = (f"{time} {line(who)}: {text}".rstrip() for who, text in _speeches(entry))
-    return "\n".join(text.replace("\n", "\n    ") for text in said)
-
-
-def _speeches(entry: object) -> Iterator[tuple[str, str]]:
-    match entry:
-        case Message(text, images):
-            yield "user", text + " [image]" * len(images)
-        case Delivery(text, source, sender):
-            yield origin(source, sender), text
-        case Result(_, name, text, ok):
-            yield f"{'result' if ok else 'error'} of {name}", text
-        case Nudge(text) | Summary(text):
-            yield type(entry).__name__.lower(), text
-        case Step(parts, _, outcome):
-            mark = "" if outcome == "completed" else f" ({outcome})"
-            for part in parts:
-                match part:
-                    case Words(text, _, citations):
-                        yield f"assistant{mark}", text
-                        yield from (("source", cited(one)) for one in citations)
-                    case Thought(brain, heart):
-                        yield f"thought{mark}", "\n".join(filter(None, [brain, heart]))
-                    case Call(_, name, arguments):
-                        yield f"call to {name}{mark}", arguments
-                    case Hosted(_, name, arguments, output):
-                        yield f"hosted call to {name}{mark}", f"{arguments}\n{output}"
-        case _:
-            yield "note", getattr(entry, "text", type(entry).__name__)
+async def _last_failure(supervisor: Supervisor, info: WindowInfo, since: float) -> list[object]:
+    """A row for the latest turn that failed since then, even if later ones went well."""
+    if info.broken:  # This lasts until someone mends it.
+        return [info.name, info.turns, local_time(info.last_active), "broken", info.broken]
+    is_recent = info.failed_turns or (info.last_active and info.last_active.timestamp() >= since)
+    if not (is_recent and (window := await supervisor.find(info.name))):
+        return []
+    for last in range(info.turns, 0, -_PAGE):
+        first = max(1, last - _PAGE + 1)
+        replies = await window.replies(first, limit=last - first + 1)
+        failure = next((one for one in reversed(replies) if one.status is Status.FAILED), None)
+        trace = await window.trace(failure or first)
+        ended = (trace.start or 0) + (trace.seconds or 0)  # Imported turns have no time.
+        if ended <= max(since, 0):
+            break
+        if failure:
+            at = local_time(datetime.datetime.fromtimestamp(ended, datetime.UTC))
+            state = "failing" if info.failed_turns else "recovered"
+            return [info.name, failure.turn, at, state, line(failure.error or "", 200)]
+    return []
 
 
 @click.command()
@@ -125,12 +87,14 @@ async def queue(given: Options, name: str | None) -> None:
     name = given.window if name is None else name
     rows = []
     async with reading(given) as supervisor:
-        busy = [w.name for w in await supervisor.windows() if w.pending or w.waiting]
+        asking = {call.window for call in await supervisor.approvals()}
+        busy = [w.name for w in await supervisor.windows() if w.pending or w.name in asking]
         for one in busy if name is None else [name]:
             window = await existing(supervisor, one)
             for call in await window.approvals():
                 text = f"{call.name} {call.arguments}"
-                rows.append([one, call.call_id, "approval", "now", line(text, 80)])
+                what = "external call" if call.external else "approval"
+                rows.append([one, call.call_id, what, "now", line(text, 80)])
             for item in await window.pending():
                 due = local_time(item.due) if item.due else "now" if item.wake else "next turn"
                 due += f" ({item.cron})" if item.cron else ""
@@ -142,19 +106,53 @@ async def queue(given: Options, name: str | None) -> None:
 @click.command()
 @click.argument("name", required=False)
 @click.option("--day", type=click.DateTime(["%Y-%m-%d"]), help="Only this day.")
+@click.option("--since", type=click.DateTime(["%Y-%m-%d"]), help="Only from this day on.")
+@_prefix
+@click.option(
+    "--by",
+    multiple=True,
+    default=["day,window"],
+    metavar="GROUPS",
+    help="Any of day, window, prefix and model, with commas. By default day,window.",
+)
+@click.option("--separator", default="/", metavar="TEXT", help="What ends a prefix. By default /.")
 @options.window
 @options.places
 @in_trio
-async def usage(given: Options, name: str | None, day: datetime.datetime | None) -> None:
-    """List tokens by window and UTC day."""
+async def usage(
+    given: Options,
+    name: str | None,
+    day: datetime.datetime | None,
+    since: datetime.datetime | None,
+    prefix: str | None,
+    by: tuple[str, ...],
+    separator: str,
+) -> None:
+    """List tokens and money by window and UTC day."""
     name = given.window if name is None else name
+    groups = [*dict.fromkeys(",".join(by).lower().replace(",", " ").split())]
+    if not groups or set(groups) - set(_GROUPS) or {"window", "prefix"} <= set(groups):
+        raise click.UsageError("--by takes any of day, model, and either window or prefix")
     async with reading(given) as supervisor:
         if name is not None:
             await existing(supervisor, name)
-        found = await supervisor.usage(window=name, day=day.date() if day else None)
-    rows = [[one.day, one.window, *attrs.astuple(one.usage)[:4]] for one in found]
-    total = ["total", "", *attrs.astuple(sum((one.usage for one in found), Usage()))[:4]]
-    table(["day", "window", "input", "output", "cached", "reasoning"], [*rows, total])
+        found = await supervisor.usage(
+            window=name,
+            day=day.date() if day else None,
+            since=since.date() if since else None,
+            prefix=prefix,
+            by=groups,
+            separator=separator,
+        )
+    priced = any(one.usage.cost is not None for one in found)
+
+    def counts(used: Usage) -> list[object]:
+        return [*attrs.astuple(used)[:4], *[money(used.cost)] * priced]
+
+    fields = ["window" if group == "prefix" else group for group in groups]
+    rows = [[*(getattr(one, f) or "-" for f in fields), *counts(one.usage)] for one in found]
+    total = ["total", *[""] * len(groups[1:]), *counts(sum((one.usage for one in found), Usage()))]
+    table([*groups, "input", "output", "cached", "reasoning", *["cost"] * priced], [*rows, total])
 
 
 @click.command()

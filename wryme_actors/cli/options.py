@@ -49,6 +49,10 @@ class Options:
         names = ("system", "url", "model", "protocol")
         return [f"--{name}" for name in names if getattr(self, name) is not None]
 
+    def named(self, name: str | None = None) -> str:
+        """The window that an argument names, or else --window, or else the chat's first."""
+        return next(one for one in (name, self.window, FIRST_WINDOW) if one is not None)
+
     def load(self) -> Config:
         """The files with the flags applied. Stations keep their names, which windows store."""
         config = load_config(self.config)
@@ -112,8 +116,10 @@ yes = click.option(
     expose_value=False,
     callback=_keep,
 )
+_STATION = ("--station", "NAME", "The station to use, which a stored window keeps.")
+station = _shared(_STATION)
 models = _shared(
-    ("--station", "NAME", "The station to use, which a stored window keeps."),
+    _STATION,
     ("--system", "TEXT", "The system prompt, for this run."),
     ("--url", "URL", "The shop, for this run. Its key is read from WME_KEY."),
     ("--model", "NAME", "The model, for this run."),

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Sequence
 
 import click
 
-from wryme_actors.replies import Citation
+from wryme_actors import Citation, Message, Result
+from wryme_actors.replies import COST_DIGITS
 
 _VISIBLE = {
     **{code: 0x2400 + code for code in range(0x20) if chr(code) not in "\n\t"},  # such as ␛
@@ -36,6 +37,19 @@ def origin(source: str, sender: str | None) -> str:
 
 def cited(citation: Citation) -> str:
     return line(f"{line(citation.title, 200)} {citation.url}")
+
+
+def attached(entry: Message | Result) -> str:
+    """What follows its text, for each picture and file."""
+    return " [image]" * len(entry.images) + "".join(f" [file {line(f.name)}]" for f in entry.files)
+
+
+def money(cost: float | None) -> str:
+    """Exactly, since one request may cost far less than a cent."""
+    if cost is None:
+        return "unknown"
+    whole, _, fraction = f"{cost:.{COST_DIGITS}f}".partition(".")
+    return f"{whole}.{fraction.rstrip('0'):0<2}"
 
 
 def say(text: str) -> None:

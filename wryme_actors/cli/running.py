@@ -10,6 +10,7 @@ from typing import ParamSpec, TypeVar
 import trio
 
 from wryme_actors import (
+    Limits,
     Refused,
     StoreError,
     Supervisor,
@@ -93,6 +94,7 @@ async def reach(
             shops=config.shops,
             stations=config.stations,
             tools=tools(),
+            limits=Limits(drain=0),  # A person at a terminal who leaves will not wait.
             only=only,
         ) as supervisor:
             yield supervisor

@@ -89,6 +89,7 @@ name = "default"
 # shop = "ollama"     # without it, the first shop that lists the model
 # patience = "quick"  # reasoning effort: bare, swift, quick, steady, slow, deep or max
 # context = 32768     # in tokens; older steps are summarised before it is full
+# price = { input = 2.5, cached = 0.25, output = 10 }  # for a million tokens
 prompt = "You are a helpful assistant in a terminal. Be brief."
 prod = "delivery"     # the book's reminder leaves the system prompt, and so the cache, alone
 """,

@@ -4,7 +4,7 @@ import click
 
 from wryme_actors import Refused
 from wryme_actors.cli import options
-from wryme_actors.cli.options import FIRST_WINDOW, Options
+from wryme_actors.cli.options import Options
 from wryme_actors.cli.output import line, say, table
 from wryme_actors.cli.running import existing, in_trio, reach, reading
 
@@ -17,7 +17,7 @@ from wryme_actors.cli.running import existing, in_trio, reach, reading
 @in_trio
 async def withheld(given: Options, name: str | None, restore: int | None) -> None:
     """List what is withheld from shops that refused it, or restore it."""
-    name = next(one for one in (name, given.window, FIRST_WINDOW) if one is not None)
+    name = given.named(name)
     async with reading(given) as supervisor:
         found = await (await existing(supervisor, name)).withheld()
     if restore is None:

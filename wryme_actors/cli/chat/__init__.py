@@ -5,7 +5,7 @@ import signal
 
 from wryme_actors.cli.chat.session import Session
 from wryme_actors.cli.chat.terminal import open_terminal
-from wryme_actors.cli.options import FIRST_WINDOW, Options
+from wryme_actors.cli.options import Options
 from wryme_actors.cli.running import enter, in_trio, reach, toolkit, until_signal
 
 
@@ -14,10 +14,9 @@ async def converse(given: Options) -> int:
     """Returns the exit status."""
 
     async def work() -> None:
-        name = FIRST_WINDOW if given.window is None else given.window
         tools = functools.partial(toolkit, given, with_shell=True)
         async with reach(given, tools=tools) as supervisor:
-            window = await enter(supervisor, name, given.station)
+            window = await enter(supervisor, given.named(), given.station)
             async with open_terminal(remember=given.store != ":memory:") as terminal:
                 await Session(supervisor, terminal, window, trusting=given.yes).run()
 

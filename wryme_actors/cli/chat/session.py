@@ -1,14 +1,16 @@
 """A chat's course: it follows one window's events, and acts on what the user types."""
 
 import contextlib
+import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Awaitable, Iterator
 
 import trio
 
 from wryme_actors import (
     ApprovalNeeded,
     Event,
+    Message,
     Refused,
     Stopped,
     TurnEnded,
@@ -18,13 +20,20 @@ from wryme_actors import (
 from wryme_actors.api import Supervisor, Window
 from wryme_actors.cli.chat.terminal import Interrupt, Line, Terminal
 from wryme_actors.cli.chat.view import View
+from wryme_actors.cli.output import line
 from wryme_actors.cli.running import enter
+from wryme_actors.cli.standing import last_standing, seen
 from wryme_actors.history.text import storable
 
 _HELP = """\
 /window NAME    turn to a window, or make it; with no name, list them
 /station NAME   give this window another station; with no name, list them
 /retry          ask again after a failed turn
+/undo           take back the last question, and all that came after it
+/again          ask for the last answer again
+/clear          let the model forget this conversation; the book stays
+/fork NAME      go on in a copy of this window; the name may be left out
+/deny REASON    refuse the call that the prompt asks about
 /quit           leave; an unfinished turn goes on at the next start
 Ctrl-C cancels the turn. Alt-Enter starts a new line.
 Begin with a space to send a /word."""
@@ -82,19 +91,18 @@ class Session:
     async def _catch_up(self) -> None:
         window, view = self._window, self._view
         info = await window.info()
-        start = max(0, info.entries - _RECAP)
         station = info.station or self._supervisor.stations[0]
-        view.open(info, station, start, await window.history(start))
+        view.open(info, station, await seen(window, info.entries, _RECAP))
         view.sent = [item.text for item in await window.pending() if item.source == "message"]
         others = await self._supervisor.windows() if info.circle else []
-        self._circle = {other.name for other in others if other.circle == info.circle}
+        self._circle = {one.name for one in others if one.circle == info.circle and not one.parent}
         for call in await window.approvals():
             await self._hear(call)
         self._changed.set()
 
     async def _hear(self, event: Event) -> None:
         if event.window == self._window.name:
-            if isinstance(event, ApprovalNeeded) and self._trusting and event.name == "shell":
+            if isinstance(event, ApprovalNeeded) and self._is_trusted(event):
                 with contextlib.suppress(Refused):  # another terminal was quicker
                     await self._window.approve(event.call_id)
             else:
@@ -102,9 +110,14 @@ class Session:
         elif event.window in self._circle and isinstance(event, ApprovalNeeded | TurnEnded):
             what = "has ended a turn" if isinstance(event, TurnEnded) else "waits for approval"
             self._view.print(f"window {event.window} {what}")
+        elif any(call.delegate == event.window for call in self._view.asking):
+            self._view.hear_delegate(event)
         else:
             return
         self._changed.set()
+
+    def _is_trusted(self, call: ApprovalNeeded) -> bool:
+        return self._trusting and call.name == "shell" and not call.external
 
     async def _act(self, typed: Line | Interrupt) -> None:
         match typed:
@@ -112,10 +125,10 @@ class Session:
                 await self._window.cancel()
             case Interrupt():
                 self._view.print("No turn is running. Ctrl-D leaves.")
-            case Line(text) if command := _COMMAND.fullmatch(text.rstrip()):
-                await self._command(command[1].lower(), command[2])
-            case Line(text, str(call_id)):
-                await self._decide(call_id, text.strip())
+            case Line(text, asked) if command := _COMMAND.fullmatch(text.rstrip()):
+                await self._command(command[1].lower(), command[2], asked)
+            case Line(text, ApprovalNeeded() as call):
+                await self._answer(call, storable(text.strip()))
             case Line(text) if text.strip():
                 await self._say(storable(text.strip()))
 
@@ -127,23 +140,60 @@ class Session:
             self._view.sent.remove(text)
             raise
 
-    async def _decide(self, call_id: str, answer: str) -> None:
-        self._view.asking = [call for call in self._view.asking if call.call_id != call_id]
-        if answer.lower() in ("y", "yes"):
-            await self._window.approve(call_id)
+    async def _answer(self, call: ApprovalNeeded, answer: str) -> None:
+        window = self._window
+        if call.external and not answer:
+            raise Refused("type the call's result, or /deny to refuse it")
+        if call.external:
+            await self._decide(call, window.resolve(call.call_id, answer))
+        elif answer.lower() in ("y", "yes"):
+            await self._decide(call, window.approve(call.call_id))
         else:
-            await self._window.deny(call_id, "" if answer.lower() in ("n", "no") else answer)
+            reason = "" if answer.lower() in ("n", "no") else answer
+            await self._decide(call, window.deny(call.call_id, reason))
 
-    async def _command(self, word: str, name: str | None) -> None:
+    async def _decide(self, call: ApprovalNeeded, decision: Awaitable[None]) -> None:
+        self._view.asking = [other for other in self._view.asking if other != call]
+        try:
+            await decision
+        except Refused:  # Someone else was quicker, or else the call still waits.
+            self._view.asking = await self._window.approvals()
+            raise
+
+    async def _undo(self) -> None:
+        window = self._window
+        if any(item.source == "message" for item in await window.pending()):
+            raise Refused("the last message still waits for its turn; /undo it once that has begun")
+        stop = (await window.info()).entries
+        asked = [entry for _, entry in await last_standing(window, stop, _RECAP, Message)]
+        if not asked:
+            raise Refused("there is no question to undo")
+        turn = asked[-1].turn  # It is 0 for words that were appended before any turn.
+        await (window.rewind(turn) if turn else window.clear())
+        for message in asked:
+            if message.turn == turn:
+                self._view.print(f"undone: {line(message.text, 60)}")
+
+    async def _fork(self, name: str | None) -> None:
+        window = self._window
+        if name is None:
+            taken = {info.name for info in await self._supervisor.windows(prefix=window.name)}
+            name = next(n for i in itertools.count(2) if (n := f"{window.name}-{i}") not in taken)
+        await self._turn_to(await window.fork(name))
+
+    async def _turn_to(self, window: Window) -> None:
+        self._following.cancel()
+        self._window, self._followed = window, trio.Event()
+        await self._followed.wait()
+
+    async def _command(self, word: str, name: str | None, asked: ApprovalNeeded | None) -> None:
         supervisor, view = self._supervisor, self._view
         match word, name:
             case "window" | "windows", None:
-                view.print("windows: " + ", ".join(w.name for w in await supervisor.windows()))
+                names = [info.name for info in await supervisor.windows() if not info.parent]
+                view.print("windows: " + ", ".join(names))
             case "window", str(name):
-                window = await enter(supervisor, name)
-                self._following.cancel()
-                self._window, self._followed = window, trio.Event()
-                await self._followed.wait()
+                await self._turn_to(await enter(supervisor, name))
             case "station" | "stations", None:
                 view.print("stations: " + ", ".join(supervisor.stations))
             case "station", str(name):
@@ -152,6 +202,18 @@ class Session:
             case "retry", None:
                 if not await self._window.retry():
                     view.print("The last turn did not fail.")
+            case "undo", None:
+                await self._undo()
+            case "again", None:
+                await self._window.regenerate()
+            case "clear", None:
+                await self._window.clear()
+            case "fork", _:
+                await self._fork(name)
+            case "deny", _ if asked:
+                await self._decide(asked, self._window.deny(asked.call_id, storable(name or "")))
+            case "deny", _:
+                raise Refused("no call waits for a decision")
             case "help", _:
                 view.print(_HELP)
             case _:

@@ -22,6 +22,7 @@ from prompt_toolkit.history import FileHistory, History, InMemoryHistory
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.output.vt100 import Vt100_Output
 
+from wryme_actors import ApprovalNeeded
 from wryme_actors.cli.options import APPLICATION
 
 
@@ -32,13 +33,14 @@ class Frame:
     done: str = ""
     live: str = ""
     busy: bool = False
-    asking: str | None = None  # the call that the prompt asks about
+    asking: ApprovalNeeded | None = None  # the call that the prompt asks about
 
 
 @attrs.frozen
 class Line:
     text: str
-    answers: str | None  # what was asked when Enter was pressed, so no unseen call is approved
+    # This is what was asked when Enter was pressed, so that no unseen call is approved.
+    answers: ApprovalNeeded | None
 
 
 class Interrupt:

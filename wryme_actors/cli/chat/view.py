@@ -16,6 +16,7 @@ from wryme_actors import (
     Message,
     Notice,
     Nudge,
+    Omission,
     Result,
     Retrying,
     Status,
@@ -31,7 +32,7 @@ from wryme_actors import (
 )
 from wryme_actors.cli.chat.markdown import markdown, settle
 from wryme_actors.cli.chat.terminal import Frame
-from wryme_actors.cli.output import cited, line, origin, safe
+from wryme_actors.cli.output import attached, cited, line, origin, safe
 from wryme_actors.history.entries import Hosted, Thought, Words
 
 _EXCERPT = 6  # lines of a result or a delivery
@@ -52,12 +53,14 @@ class View:
         self._kind: type[Event] = Text
         self._whole = True  # whether this step has been heard from its start
         self._streamed = False
-        self._asked: str | None = None
+        self._asked: ApprovalNeeded | None = None
+        self._paused = False
+        self._last: object = None  # the entry that was shown last
         self._noted: set[str] = set()  # the notices and notes of this turn
         self._warned: tuple[str, ...] = ()  # the warnings of the turn before
 
-    def open(self, info: WindowInfo, station: str, start: int, recent: list[Entry]) -> None:
-        """Turn to a window, whose history from `start` on is `recent`."""
+    def open(self, info: WindowInfo, station: str, recent: list[Entry]) -> None:
+        """Turn to a window. `recent` is the end of what its model sees."""
         self._end_tail()
         self.print(f"window {info.name}, station {station}")
         self._name, self.busy, self._whole = info.name, info.running, not info.running
@@ -65,7 +68,9 @@ class View:
         for entry in recent:
             self._entry(entry)
         self._noted, self._warned = set(), ()
-        self._next = start + len(recent)
+        self._next, self._paused = info.entries, info.paused
+        if info.paused:
+            self.print("This window is paused, so messages wait.", "yellow")
 
     def print(self, text: str, style: str = "dim") -> None:
         self._done.append(Styled(safe(text), style))
@@ -73,7 +78,7 @@ class View:
     def show(self, event: Event) -> None:
         match event:
             case TurnStarted():
-                self.busy = self._whole = True
+                self.busy, self._whole, self._paused = True, True, False
             case Text(text=text) | Brain(text=text) | Heart(text=text) if self._whole:
                 if type(event) is not self._kind:
                     self._end_tail()
@@ -106,6 +111,14 @@ class View:
                 elif reply.status is not Status.COMPLETED:
                     self.print(reply.error or reply.status, "yellow")
 
+    def hear_delegate(self, event: Event) -> None:
+        """A delegate's call was decided elsewhere, expired or was cancelled."""
+        match event:
+            case ToolReturned(call_id=call_id):
+                self.asking = [call for call in self.asking if call.call_id != call_id]
+            case TurnEnded(window=name):
+                self.asking = [call for call in self.asking if call.delegate != name]
+
     def frame(self) -> Frame:
         if self._kind is Text:
             settled, self._tail = settle(self._tail)
@@ -114,14 +127,15 @@ class View:
             settled, _, self._tail = self._tail.rpartition("\n")
             self._thought(settled)
         call = self.asking[0] if self.asking else None
-        if call and call.call_id != self._asked:
-            self._asked = call.call_id
-            self.print(f"{call.name} asks to run:\n{_exactly(call)}", "bold yellow")
+        if call and call != self._asked:
+            self._asked = call
+            who = f"{call.name}, for delegate {call.delegate}," if call.delegate else call.name
+            wants = "waits for its result" if call.external else "asks to run"
+            self.print(f"{line(who)} {wants}:\n{_exactly(call)}", "bold yellow")
         done, self._done = self._done, []
-        asking = call.call_id if call else None
-        return Frame(self._render(done), self._live(asking), self.busy, asking)
+        return Frame(self._render(done), self._live(call), self.busy, call)
 
-    def _live(self, asking: str | None) -> str:
+    def _live(self, asking: ApprovalNeeded | None) -> str:
         room = max(1, self._console.height - 4)
         lines = self._tail.split("\n")
         if len(lines) > room + 2:  # its first lines say what kind of block it is
@@ -132,9 +146,11 @@ class View:
             live = [Styled(), markdown(tail)] if self._kind is Text else [Styled(tail, _THOUGHT)]
         elif self.busy and not asking:
             live.append(Styled("…", "dim"))
-        live += [Styled(f"(queued) {line(text, 60)}", "dim") for text in self.sent if self.busy]
+        if self.busy or self._paused:
+            live += [Styled(f"(queued) {line(text, 60)}", "dim") for text in self.sent]
         above = self._render(live).split("\n")[-room - 1 :]
-        prompt = Styled("run it? [y/N] ", "bold yellow") if asking else self._prompt()
+        question = "result, or /deny> " if asking and asking.external else "run it? [y/N] "
+        prompt = Styled(question, "bold yellow") if asking else self._prompt()
         return "\n".join(above) + self._render([prompt]).removesuffix("\n")
 
     def _prompt(self) -> Styled:
@@ -147,18 +163,23 @@ class View:
         return captured.get()
 
     def _entry(self, entry: object) -> None:
+        before, self._last = self._last, entry
         match entry:
-            case Message(text, images):
+            case Message(text, sender=sender):
                 if text in self.sent:
                     self.sent.remove(text)
-                said = safe(text) + " [image]" * len(images)
-                self._done += [Styled(), Styled.assemble(self._prompt(), (said, "bold"))]
+                who = (f"{line(sender, 40)}: " if sender else "", "cyan")
+                said = (safe(text), "bold"), (attached(entry), "dim")
+                self._done += [Styled(), Styled.assemble(self._prompt(), who, *said)]
             case Delivery(text, source, sender) if source != "book":
                 self._done.append(Styled())
                 self.print(f"» {line(origin(source, sender))}: {_excerpt(text)}", "magenta")
             case Result(call_id, _, text, ok):
                 self.asking = [call for call in self.asking if call.call_id != call_id]
-                self._result(text, ok)
+                self._result(text + attached(entry), ok)
+            case Omission(text, removes=True, at=at):
+                if not (isinstance(before, Omission) and before.at == at):  # One edit may add many.
+                    self.print(text)
             case Summary():
                 self.print("older steps were summarised, to make room")
             case Step():
