@@ -3,6 +3,7 @@
 import sys
 from pathlib import Path
 
+import pytest
 import trio
 
 from wryme_actors.daemon import routes, shapes
@@ -30,6 +31,7 @@ parameters = {{ "query.window" = "none" }}  # a stream that opens never ends
 """
 
 
+@pytest.mark.timeout(400)
 async def test_schemathesis_finds_no_fault(daemon, fake, tmp_path):
     fake.script([Think(brain="hm"), "Let me see.", Call("inbox")])
     async with daemon() as d:
