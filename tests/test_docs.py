@@ -70,7 +70,7 @@ def test_every_limit_is_listed_with_its_default():
 def test_every_public_name_setting_and_quirk_is_listed():
     reference, shops = page("reference.md"), page("shops.md")
     handles = (wryme_actors.Supervisor, wryme_actors.Window, wryme_actors.Feed, wryme_actors.Book)
-    methods = [name for kind in handles for name in vars(kind) if not name.startswith("_")]
+    methods = [name for kind in handles for name in dir(kind) if not name.startswith("_")]
     assert [name for name in [*wryme_actors.__all__, *methods] if f"`{name}" not in reference] == []
     settings = [*attrs.fields_dict(Shop), *attrs.fields_dict(Station), *Quirk]
     assert [name for name in settings if f"`{name}`" not in shops] == []
