@@ -204,7 +204,7 @@ async def answer_of(origin, sent):
         await trio.sleep_forever()
 
     shop = ShopConnections(Shop(name="raw", url="http://127.0.0.1/v1"), limits, 1, Secrets())
-    shop.client.send = lambda path, body, probe: contextlib.aclosing(chunks())
+    shop.client.send = lambda path, body, probe, receipt: contextlib.aclosing(chunks())
     rendered = Renderer().render(Transcript(0, []), request(origin))
     async with trio.open_nursery() as nursery:
         messages = start_stream(nursery, shop, rendered, limits, Secrets())

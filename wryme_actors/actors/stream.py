@@ -6,6 +6,7 @@ knows no tools and no history. It is never restarted, since its turn decides wha
 """
 
 import math
+from collections.abc import AsyncIterator, Callable
 from typing import TypeVar
 
 import attrs
@@ -17,9 +18,9 @@ from wryme_actors.config.secrets import Secrets
 from wryme_actors.history.entries import Hosted, Part
 from wryme_actors.replies import Usage
 from wryme_actors.transport.connections import ShopConnections
-from wryme_actors.transport.download import Download
+from wryme_actors.transport.pacing import Pacer, end_of_pause
 from wryme_actors.transport.receipt import Receipt
-from wryme_actors.transport.response import ResponseBody
+from wryme_actors.transport.response import ConnectionFault, ResponseBody
 from wryme_actors.wire.decoder import Answer, Live
 from wryme_actors.wire.faults import Fault
 from wryme_actors.wire.renderer import Rendered
@@ -28,6 +29,8 @@ T = TypeVar("T")
 
 _MAILBOX = 4
 _LINGER = 0.05  # The body's end is awaited for this long, so that the connection can be reused.
+_LARGE_READ = 16_384  # After this many bytes more may be waiting, so no pause follows.
+_OPENING_EVENTS = 16  # Past these, an answer is under way even if it has nothing to show.
 
 
 @attrs.frozen
@@ -62,10 +65,11 @@ def start_stream(
     request: Rendered,
     limits: Limits,
     secrets: Secrets,
+    watched: Callable[[], bool] = lambda: True,
 ) -> trio.MemoryReceiveChannel[StreamMessage]:
     """The caller must read the channel to its end, shielded, or close it."""
     send, receive = trio.open_memory_channel[StreamMessage](_MAILBOX)
-    stream = _ProtocolStream(request, limits, secrets, send)
+    stream = _ProtocolStream(request, limits, secrets, watched, send)
     nursery.start_soon(stream.run, shop, name="protocol stream")
     return receive
 
@@ -76,35 +80,29 @@ class _ProtocolStream:
         request: Rendered,
         limits: Limits,
         secrets: Secrets,
+        watched: Callable[[], bool],
         turn: trio.MemorySendChannel[StreamMessage],
     ) -> None:
         self._request = request
         self._limits = limits
         self._secrets = secrets
+        self._watched = watched
         self._turn = turn
+        self._pacer = Pacer.of_this_loop()
         self._decoder = request.decoder()
         self._body = ResponseBody(self._decoder, limits)
-        self._download = Download()
         self._receipt = Receipt()
-        self._last_event = trio.current_time()
+        self._last_byte = self._last_event = trio.current_time()
+        self._first_delta = math.inf
         self._linger_until = math.inf
 
     async def run(self, shop: ShopConnections) -> None:
         outcome: Answer | Fault | None = None
-        request = self._request
-        path = PROTOCOLS[request.protocol].path
-        response = shop.client.send(
-            path, request.body, probe=request.until != "end", receipt=self._receipt
-        )
-        with self._turn:
+        with self._turn, self._pacer.stream():
             try:
-                async with trio.open_nursery() as nursery:
-                    nursery.start_soon(self._download.run, response, name="download")
-                    try:
-                        outcome = await self._answer()
-                    except Fault as fault:
-                        outcome = fault
-                    nursery.cancel_scope.cancel()
+                outcome = await self._answer(shop)
+            except Fault as fault:
+                outcome = fault
             finally:
                 last = self._last_message(outcome)  # first, since it frees text that was held back
                 await self._send_deltas()
@@ -124,29 +122,39 @@ class _ProtocolStream:
             return part
         return Hosted(*self._secrets.redact_content(attrs.astuple(part, recurse=False)))
 
-    async def _answer(self) -> Answer:
-        download = self._download
-        # The alarm is moved on only when it rings, so that a chunk sets no timer.
-        while not download.ended and trio.current_time() < self._linger_until:
-            with trio.move_on_at(self._deadline()) as alarm:
-                while not download.ended:
-                    await download.wait()
-                    self._decode()
-                    await self._send_deltas()
-                    if self._linger_until < math.inf:
-                        alarm.deadline = self._linger_until
-            self._decode()
-        self._decode()
+    async def _answer(self, shop: ShopConnections) -> Answer:
+        request = self._request
+        path, probe = PROTOCOLS[request.protocol].path, request.until != "end"
+        with trio.move_on_at(self._deadline()) as alarm:
+            try:
+                async with shop.client.send(
+                    path, request.body, probe=probe, receipt=self._receipt
+                ) as chunks:
+                    await self._read(chunks, alarm)
+            except ConnectionFault:
+                if not (self._decoder.ended or self._has_enough()):
+                    raise
         if self._has_enough():
             return Answer((), self._decoder.usage, None, None)
-        if download.fault and not self._decoder.ended:
-            raise download.fault
+        if alarm.cancelled_caught and self._linger_until == math.inf:
+            raise self._silence()
         return self._body.finish()
 
-    def _decode(self) -> None:
-        if not (data := self._download.take()):
-            return
-        decoder, events, now = self._decoder, self._decoder.events, self._download.last_heard
+    async def _read(self, chunks: AsyncIterator[bytes], alarm: trio.CancelScope) -> None:
+        self._last_byte = trio.current_time()
+        alarm.deadline = self._deadline()
+        async for data in chunks:
+            self._decode(data)
+            await self._send_deltas()
+            now = self._last_byte
+            resume = now if len(data) >= _LARGE_READ else self._next_read(now)
+            alarm.deadline = self._deadline() + (resume - now)  # A pause is not the shop's silence.
+            if resume > now:
+                await trio.sleep_until(resume)
+
+    def _decode(self, data: bytes) -> None:
+        decoder, events = self._decoder, self._decoder.events
+        now = self._last_byte = trio.current_time()
         self._body.feed(data)
         if decoder.events != events:
             self._last_event = now
@@ -157,6 +165,15 @@ class _ProtocolStream:
         elif decoder.ended:  # Chat's finish reason is followed by the usage, or even by more text.
             self._linger_until = self._last_event + self._limits.grace
 
+    def _next_read(self, now: float) -> float:
+        """The first delta is never held back, nor the end, and a short answer only a little."""
+        if self._decoder.events > _OPENING_EVENTS:
+            self._first_delta = min(self._first_delta, now)
+        if not self._pacer.pressure or self._linger_until < math.inf:
+            return now
+        pause = self._pacer.pause(self._limits.read_delay, watched=self._watched())
+        return end_of_pause(now, min(pause, (now - self._first_delta) / 2))
+
     def _has_enough(self) -> bool:
         """A probe hangs up as soon as it knows that it was not refused."""
         if self._request.until == "event":
@@ -164,21 +181,23 @@ class _ProtocolStream:
         return self._request.until == "output" and self._decoder.has_output()
 
     def _deadline(self) -> float:
-        """When to stop waiting. Raises a `Fault` if the shop has been silent for too long."""
         if self._linger_until < math.inf:
             return self._linger_until
         limits = self._limits
-        deadline, what, seconds = min(
-            (self._download.last_heard + limits.byte_silence, "byte", limits.byte_silence),
+        return min(self._last_byte + limits.byte_silence, self._last_event + limits.event_silence)
+
+    def _silence(self) -> Fault:
+        limits = self._limits
+        _, what, seconds = min(
+            (self._last_byte + limits.byte_silence, "byte", limits.byte_silence),
             (self._last_event + limits.event_silence, "event", limits.event_silence),
         )
-        if deadline <= trio.current_time():
-            advice = f"try later, or raise Limits.{what}_silence"
-            raise Fault(f"no {what} came for {seconds:g} s", advice, passing=True)
-        return deadline
+        advice = f"try later, or raise Limits.{what}_silence"
+        return Fault(f"no {what} came for {seconds:g} s", advice, passing=True)
 
     async def _send_deltas(self) -> None:
         if pieces := self._decoder.take_live():
+            self._first_delta = min(self._first_delta, self._last_byte)
             await self._send(Deltas([*map(self._without_keys, pieces)]))
 
     async def _send(self, message: StreamMessage) -> None:

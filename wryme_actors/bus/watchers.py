@@ -1,5 +1,6 @@
 """Live events, fanned out. Publishing never waits: a watcher that falls behind is cut off."""
 
+import collections
 import contextlib
 import logging
 from collections.abc import Iterator
@@ -22,10 +23,13 @@ class Events:
     """What `watch()` gives: an async iterator of events."""
 
     def __init__(self, most: int, reader: Reader) -> None:
-        self._send, self._receive = trio.open_memory_channel[Event](most)
+        # A memory channel would do, at three times the cost for each event.
+        self._unread = collections.deque[Event]()
+        self._waiting = trio.lowlevel.ParkingLot()
+        self._most = most
         self._reader = reader
         self._unfinished: Stored | None = None  # It is kept here if its reader is cancelled.
-        self._end: WrymeError = Stopped("this watcher is closed")
+        self._end: WrymeError | None = None  # Why no more will come, after what is unread.
 
     def __aiter__(self) -> Self:
         return self
@@ -51,31 +55,27 @@ class Events:
         return attrs.evolve(event, entry=entry)
 
     async def _next(self) -> Event:
-        try:
+        if self._unread or self._end:
             # A watcher that yielded before each event could never catch up with many windows.
             await trio.lowlevel.checkpoint_if_cancelled()
-            return self._receive.receive_nowait()
-        except trio.WouldBlock:
-            with contextlib.suppress(trio.EndOfChannel):
-                return await self._receive.receive()
-        except trio.EndOfChannel:
-            pass
-        if isinstance(self._end, Stopped):
-            raise StopAsyncIteration
-        raise self._end
+        while not self._unread:
+            if isinstance(self._end, Stopped):
+                raise StopAsyncIteration
+            if self._end:
+                raise self._end
+            await self._waiting.park()
+        return self._unread.popleft()
 
     def _offer(self, event: Event) -> None:
-        try:
-            self._send.send_nowait(event)
-        except trio.WouldBlock:
+        if len(self._unread) >= self._most:
             self._close(WatcherLagged("the watcher fell behind (Limits.watcher_events)"))
-        except trio.ClosedResourceError:
-            pass
+        elif not self._end:
+            self._unread.append(event)
+            self._waiting.unpark()
 
     def _close(self, why: WrymeError) -> None:
-        if isinstance(self._end, Stopped):
-            self._end = why
-        self._send.close()
+        self._end = self._end or why
+        self._waiting.unpark_all()
 
 
 class Watchers:
@@ -98,10 +98,13 @@ class Watchers:
         try:
             yield events
         finally:
-            events._send.close()
+            events._close(Stopped("this watcher is closed"))
             self._watching[win].remove(events)
             if not self._watching[win]:
                 del self._watching[win]
+
+    def watched(self, win: int) -> bool:
+        return win in self._watching or None in self._watching
 
     def publish(self, win: int, event: Event) -> None:
         if isinstance(event, Notice):
@@ -129,4 +132,4 @@ class Watchers:
         self._stopped = True
         for watching in self._watching.values():
             for events in watching:
-                events._send.close()
+                events._close(Stopped("the supervisor has stopped"))

@@ -9,6 +9,8 @@ import time
 import urllib.request
 import zlib
 from collections.abc import AsyncIterator
+from contextlib import AbstractAsyncContextManager
+from typing import Self
 
 import httpx
 import trio
@@ -16,8 +18,11 @@ import trio
 from wryme_actors.config.limits import Limits
 from wryme_actors.config.secrets import Secrets
 from wryme_actors.config.shop import Shop
+from wryme_actors.transport.direct import DirectTransport
+from wryme_actors.transport.gathering import gathered
 from wryme_actors.transport.keys import Keys
 from wryme_actors.transport.receipt import Receipt
+from wryme_actors.transport.response import ConnectionFault
 from wryme_actors.wire import faults, loose
 from wryme_actors.wire.faults import Fault
 from wryme_actors.wire.protocol import ModelPage, protocol_named
@@ -38,7 +43,7 @@ class _URL(httpx.URL):
 
 
 class _Proxied(httpx.AsyncBaseTransport):
-    """Only a whole client reads the proxy variables. It costs more than a bare transport."""
+    """httpx's own transport, within a whole client, since only that reads the proxy variables."""
 
     def __init__(self, tls: ssl.SSLContext) -> None:
         self._client = httpx.AsyncClient(verify=tls)
@@ -58,8 +63,9 @@ class Client:
         self._protocol = protocol_named(shop.protocol)
         self._url = functools.lru_cache(4)(self._parse)
         self._timeout = httpx.Timeout(None, connect=limits.connect_timeout).as_dict()
-        # Each stream has a pool of its own, because the cost of one is quadratic in its size.
+        # Each stream has a transport of its own, because a pool's cost is quadratic in its size.
         self._spare: list[httpx.AsyncBaseTransport] = []
+        self._closed = False
 
     @contextlib.asynccontextmanager
     async def send(
@@ -72,14 +78,15 @@ class Client:
                 async with (
                     self._connection() as transport,
                     contextlib.aclosing(await transport.handle_async_request(request)) as response,
+                    self._body(response) as body_chunks,
                 ):
                     if receipt:
                         receipt.note(response.status_code, response.headers)
                     if response.is_success:
-                        yield _chunks(response)
+                        yield _decoded(response, body_chunks)
                         return
                     if response.status_code != 401 or renewed or not self._keys.renewable:
-                        raise await self._refusal(response)
+                        raise await self._refusal(response, body_chunks)
         except (httpx.HTTPError, httpx.InvalidURL, OSError) as error:
             raise _network(error) from None
 
@@ -111,6 +118,8 @@ class Client:
             raise Fault("it lists no models", "check its url, which usually ends in /v1") from None
 
     async def aclose(self) -> None:
+        """Close the idle connections. Each busy one is closed when its response ends."""
+        self._closed = True
         with trio.move_on_after(self._limits.grace, shield=True):
             while self._spare:
                 await self._spare.pop().aclose()
@@ -121,7 +130,7 @@ class Client:
         keep = False
         try:
             yield transport
-            keep = len(self._spare) < _SPARE
+            keep = len(self._spare) < _SPARE and not self._closed
         finally:
             if keep:
                 self._spare.append(transport)
@@ -129,10 +138,16 @@ class Client:
                 with trio.move_on_after(self._limits.grace, shield=True):
                     await transport.aclose()
 
+    def _body(self, response: httpx.Response) -> AbstractAsyncContextManager[AsyncIterator[bytes]]:
+        """Each chunk is all that has arrived, whichever the transport."""
+        assert isinstance(response.stream, httpx.AsyncByteStream)
+        chunks = aiter(response.stream)
+        return gathered(chunks) if self._proxied else contextlib.nullcontext(chunks)
+
     def _new_transport(self) -> httpx.AsyncBaseTransport:
         try:
             tls = self._tls
-            return _Proxied(tls) if self._proxied else httpx.AsyncHTTPTransport(verify=tls)
+            return _Proxied(tls) if self._proxied else DirectTransport(tls)
         except (OSError, ValueError, ImportError, httpx.InvalidURL) as error:
             # The error's own words may hold a proxy's password.
             cause = f"the proxy or SSL_CERT_* variables cannot be used ({type(error).__name__})"
@@ -164,13 +179,13 @@ class Client:
         headers |= self._protocol.headers(key)
         return headers | {name.lower(): value for name, value in self._shop.headers.items()}
 
-    async def _refusal(self, response: httpx.Response) -> Fault:
+    async def _refusal(self, response: httpx.Response, chunks: AsyncIterator[bytes]) -> Fault:
         body = ""
         with (
             trio.move_on_after(self._limits.connect_timeout),
             contextlib.suppress(httpx.HTTPError, Fault),
         ):
-            body = await _text(_chunks(response), _LONGEST_ERROR)
+            body = await _text(_decoded(response, chunks), _LONGEST_ERROR)
         fault = faults.from_body(response.status_code, body)
         if (told := response.headers.get("x-should-retry", "").lower()) in ("true", "false"):
             fault.passing = told == "true"
@@ -179,40 +194,44 @@ class Client:
         return fault
 
 
-def _chunks(response: httpx.Response) -> AsyncIterator[bytes]:
+def _decoded(response: httpx.Response, raw: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
     """We ask for no compression, but some shops compress anyway."""
-    assert isinstance(response.stream, httpx.AsyncByteStream)
-    raw = aiter(response.stream)
     encoding = response.headers.get("content-encoding", "").strip().lower()
     if encoding in ("gzip", "deflate"):
-        return _inflated(raw)
+        return _Inflated(raw)
     if "," in encoding or encoding in ("br", "zstd"):
         cause = f"the response is compressed as {encoding[:40]!r}, which was not asked for"
         raise Fault(cause, "check any proxy in between")
     return raw
 
 
-async def _inflated(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+class _Inflated:
     """httpx would inflate a whole chunk at once, before any limit could apply."""
-    inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)  # This reads either kind of header.
-    async with contextlib.aclosing(chunks):  # type: ignore[type-var]
-        async for chunk in chunks:
-            try:
-                while not inflater.eof and (piece := inflater.decompress(chunk, _INFLATED_AT_ONCE)):
-                    yield piece
-                    chunk = inflater.unconsumed_tail
-                    await trio.lowlevel.checkpoint()
-            except zlib.error as error:
-                raise httpx.DecodingError(str(error)) from None
+
+    def __init__(self, chunks: AsyncIterator[bytes]) -> None:
+        self._chunks = chunks
+        self._inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)  # It reads either kind of header.
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> bytes:
+        await trio.lowlevel.checkpoint()
+        inflater, chunk = self._inflater, self._inflater.unconsumed_tail
+        try:
+            while inflater.eof or not (piece := inflater.decompress(chunk, _INFLATED_AT_ONCE)):
+                chunk = await anext(self._chunks)
+        except zlib.error as error:
+            raise httpx.DecodingError(str(error)) from None
+        return piece
 
 
 async def _text(chunks: AsyncIterator[bytes], most: int) -> str:
     body = bytearray()
-    async with contextlib.aclosing(chunks):  # type: ignore[type-var]
-        async for chunk in chunks:
-            body += chunk
-            if len(body) >= most:
-                break
+    async for chunk in chunks:
+        body += chunk
+        if len(body) >= most:
+            break
     return body[:most].decode("utf-8-sig", errors="replace")
 
 
@@ -244,4 +263,5 @@ def _network(error: Exception) -> Fault:
         return Fault(f"cannot connect: {cause}", _IS_IT_UP, passing=True)
     # A proxy may hang up on a body that is too large for it.
     after = faults.SUSPECT_AN_OUTAGE_AFTER
-    return Fault(f"the connection broke: {cause}", "try later", passing=True, suspect_after=after)
+    cause = f"the connection broke: {cause}"
+    return ConnectionFault(cause, "try later", passing=True, suspect_after=after)

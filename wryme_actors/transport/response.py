@@ -8,6 +8,12 @@ from wryme_actors.wire import faults
 from wryme_actors.wire.decoder import WHOLE, Answer, Decoder
 from wryme_actors.wire.faults import Fault
 
+_SPECIAL_NAMES = {b"error", WHOLE.encode()}  # An event of such a name is never a plain delta.
+
+
+class ConnectionFault(Fault):
+    """The connection broke. That spoils nothing if the answer was already whole."""
+
 
 class ResponseBody:
     """Call `feed` as bytes come, then `finish`. They raise only `Fault`."""
@@ -25,6 +31,8 @@ class ResponseBody:
             self._unframed += allowed
         for name, data in () if decoder.closed else self._framer.feed(allowed):
             self._unframed = None
+            if name not in _SPECIAL_NAMES and decoder.decode_plain(data):
+                continue
             decoder.decode(name.decode(errors="replace"), data.decode(errors="replace").strip())
             if decoder.closed:
                 return

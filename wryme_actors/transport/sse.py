@@ -1,10 +1,13 @@
 """Server-sent events, framed from bytes as the WHATWG standard says, with a cap on their size."""
 
+import re
 from collections.abc import Iterator
 
 from wryme_actors.wire.faults import Fault
 
 _BOM = b"\xef\xbb\xbf"
+# Events as nearly all shops spell them. The last group takes all from the first that is otherwise.
+_USUAL = re.compile(rb"(?:event: (.*)\n)?data: (.*)\n\n|((?s:.+))")
 
 
 class Framer:
@@ -19,6 +22,18 @@ class Framer:
 
     def feed(self, chunk: bytes) -> Iterator[tuple[bytes, bytes]]:
         """Yield the name and the data of each event that this chunk completes."""
+        if b"\r" not in chunk and len(chunk) <= self._most:
+            first, blank_line, chunk = chunk.partition(b"\n\n")
+            yield from self._line_by_line(first + blank_line)  # This ends any event under way.
+            for name, data, other in _USUAL.findall(chunk):
+                if other:
+                    yield from self._line_by_line(other)
+                else:
+                    yield name, data
+        else:
+            yield from self._line_by_line(chunk)
+
+    def _line_by_line(self, chunk: bytes) -> Iterator[tuple[bytes, bytes]]:
         for line in self._lines(chunk):
             if not line:
                 if self._data:

@@ -100,7 +100,8 @@ class Conversation:
         tools = services.toolbox.select(journal.row.tools)
         for warning in services.toolbox.missing(journal.row.tools):
             journal.warn(warning)
-        sender = Sender(journal, services.reader, place, limits, services.roster.secrets)
+        watched = functools.partial(services.watchers.watched, self._win)
+        sender = Sender(journal, services.reader, place, limits, services.roster.secrets, watched)
         requests = Requests(
             journal, sender, station, services.roster, services.router, services.quirks, limits
         )

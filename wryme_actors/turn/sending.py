@@ -1,5 +1,7 @@
 """Sending one request: the turn's end of a protocol stream."""
 
+from collections.abc import Callable
+
 import trio
 
 from wryme_actors.actors.stream import Deltas, Failed, Finished, start_stream
@@ -21,13 +23,20 @@ from wryme_actors.wire.request import Request
 
 class Sender:
     def __init__(
-        self, journal: Journal, reader: Reader, place: Place, limits: Limits, secrets: Secrets
+        self,
+        journal: Journal,
+        reader: Reader,
+        place: Place,
+        limits: Limits,
+        secrets: Secrets,
+        watched: Callable[[], bool],
     ) -> None:
         self._journal = journal
         self._reader = reader
         self._place = place
         self._limits = limits
         self._secrets = secrets
+        self._watched = watched
 
     async def route(self, router: Router, station: Station) -> Route:
         if not router.knows(station):  # The shops must be asked for their models.
@@ -50,7 +59,7 @@ class Sender:
             async with route.connections.place_in_line(), trio.open_nursery() as nursery:
                 self._place.leave()
                 messages = start_stream(
-                    nursery, route.connections, request, self._limits, self._secrets
+                    nursery, route.connections, request, self._limits, self._secrets, self._watched
                 )
                 # A cancel reaches the stream, which then still says what had come.
                 with messages, trio.CancelScope(shield=True):

@@ -66,6 +66,10 @@ class Decoder(abc.ABC):
     def _done(self) -> None:
         self.closed = True
 
+    def decode_plain(self, data: bytes) -> bool:
+        """A short cut for the usual delta. It does just what `decode` would, or returns False."""
+        return False
+
     def decode(self, name: str, data: str) -> None:
         if name == "error":
             raise faults.from_body(None, data[:65_536])

@@ -1,8 +1,10 @@
 """Chat Completions chunks in, one answer out."""
 
 import json
+from typing import Literal
 
 import attrs
+import msgspec
 
 from wryme_actors.history.entries import Call, Part, Thought, Words
 from wryme_actors.history.events import Heart
@@ -18,6 +20,36 @@ _CUT_SHORT = {
     **dict.fromkeys(("length", "max_tokens", "context"), "max_output_tokens"),
     **dict.fromkeys(("filter", "safety", "sensitive", "recitation"), "content_filter"),
 }
+
+
+class _PlainDelta(msgspec.Struct, gc=False, forbid_unknown_fields=True):
+    role: str | None = None
+    content: str | None = None
+    reasoning_content: str | None = None
+    reasoning: str | None = None
+    refusal: None = None
+    tool_calls: None = None
+
+
+class _PlainChoice(msgspec.Struct, gc=False):
+    delta: _PlainDelta
+    index: Literal[0] = 0
+    message: None = None
+    finish_reason: None = None
+
+
+class _PlainChunk(msgspec.Struct, gc=False):
+    """A chunk with only text in it. Every other field that the decoder reads must be null."""
+
+    choices: tuple[_PlainChoice]
+    object: Literal["chat.completion.chunk"] | None = None
+    type: None = None
+    error: None = None
+    usage: None = None
+    citations: None = None
+
+
+_plain_chunk = msgspec.json.Decoder(_PlainChunk).decode
 
 
 @attrs.define
@@ -47,6 +79,20 @@ class ChatDecoder(Decoder):
 
     def _done(self) -> None:
         self.ended = self.closed = True
+
+    def decode_plain(self, data: bytes) -> bool:
+        try:
+            delta = _plain_chunk(data).choices[0].delta
+        except (msgspec.DecodeError, UnicodeError, RecursionError):
+            return False
+        self.events += 1
+        if heart := delta.reasoning_content or delta.reasoning:
+            self._heart_key = "reasoning_content" if delta.reasoning_content else "reasoning"
+            self._think(heart)
+        if text := delta.content:
+            self._text.append(text)
+            self._show_content(None, text)
+        return True
 
     def _event(self, name: str, event: Json) -> None:
         if usage := event.get("usage"):

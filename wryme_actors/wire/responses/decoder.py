@@ -8,6 +8,8 @@ fullest version of each field.
 import collections
 from collections.abc import Callable
 
+import msgspec
+
 from wryme_actors.config.shop import Quirk
 from wryme_actors.history.entries import Hosted, Part
 from wryme_actors.history.events import Brain, Heart, Text
@@ -39,6 +41,21 @@ _PARTS = {
 _PINGS = ("ping", "keepalive", "keep_alive", "response.keep_alive", "heartbeat")
 
 
+class _PlainDelta(msgspec.Struct, gc=False):
+    """A delta as the spec has it. An event with an error in it does not fit."""
+
+    type: str
+    item_id: str
+    delta: str
+    content_index: int | None = None
+    summary_index: int | None = None
+    error: None = None
+    object: None = None
+
+
+_plain_delta = msgspec.json.Decoder(_PlainDelta).decode
+
+
 class ResponsesDecoder(Decoder):
     def __init__(self, expected: Expected) -> None:
         super().__init__(expected)
@@ -47,6 +64,26 @@ class ResponsesDecoder(Decoder):
         self._by_index: dict[tuple[str, str], Item] = {}
         self._latest: dict[str, Item] = {}
         self._echoed = expected.previous_response_id is None
+
+    def decode_plain(self, data: bytes) -> bool:
+        try:
+            event = _plain_delta(data)
+            type, channel, _ = _DELTAS[event.type]
+            item = self._by_id[type, event.item_id]
+        except (msgspec.DecodeError, UnicodeError, RecursionError, KeyError):
+            return False
+        self.events += 1
+        if not event.delta:
+            return True
+        if channel is Text:
+            self._show_content(item, item.text.add(event.content_index, event.delta))
+        elif channel is Brain:
+            self._show(Brain, item.summary.add(event.summary_index, event.delta))
+        else:
+            new = item.text.add(event.content_index, event.delta)
+            if channel:
+                self._show(channel, new)
+        return True
 
     def _event(self, name: str, event: Json) -> None:
         kind = event.get("type")

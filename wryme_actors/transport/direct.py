@@ -1,0 +1,141 @@
+"""A lean transport for httpx: one connection, straight to the shop, for one request at a time.
+
+It is several times cheaper than httpx's own, and each chunk that it yields is all that has arrived.
+The connection is kept only if both the request and the response went through whole. Closing never
+waits, so a cancel cannot leave a connection open.
+"""
+
+import ssl
+from typing import Self
+
+import httpx
+import trio
+
+from wryme_actors.transport.http11 import ResponseParser, request_head
+from wryme_actors.transport.sockets import Socket
+
+# A router may forget an idle connection and tell neither end. None is known to do so this soon.
+_LONGEST_IDLE = 30.0
+
+
+class DirectTransport(httpx.AsyncBaseTransport):
+    """All of its requests must be to one origin, and have their bodies in memory."""
+
+    def __init__(self, tls: ssl.SSLContext) -> None:
+        self._tls = tls
+        self._last: _Exchange | None = None
+
+    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+        message = request_head(request) + request.content
+        await trio.lowlevel.checkpoint_if_cancelled()
+        last, self._last = self._last, None
+        if kept := last and last.release():
+            exchange = self._last = _Exchange(kept)
+            try:
+                return await exchange.start(message)
+            except httpx.TransportError:
+                # With no byte of an answer, the shop closed it as idle just as the request left.
+                if exchange.parser.heard:
+                    raise
+        exchange = self._last = _Exchange(await self._connect(request))
+        return await exchange.start(message)
+
+    async def aclose(self) -> None:
+        if self._last:
+            self._last.close()
+
+    async def _connect(self, request: httpx.Request) -> Socket:
+        url, timeout = request.url, request.extensions["timeout"]["connect"]
+        tls, usual_port = (self._tls, 443) if url.scheme == "https" else (None, 80)
+        with trio.move_on_after(timeout):
+            try:
+                return await Socket.connect(url.raw_host.decode(), url.port or usual_port, tls)
+            except (OSError, UnicodeError) as error:
+                raise httpx.ConnectError(str(error)) from error
+        raise httpx.ConnectTimeout(f"no answer came in {timeout:g} s")
+
+
+class _Exchange(httpx.AsyncByteStream):
+    """One request and its response. It owns the socket until `release`, and yields the body."""
+
+    def __init__(self, socket: Socket) -> None:
+        self.parser = ResponseParser()
+        self._socket: Socket | None = socket
+        self._sent = False
+        self._idle_since = 0.0
+
+    async def start(self, message: bytes) -> httpx.Response:
+        parser = self.parser
+        try:
+            await self._send(memoryview(message))
+            while parser.status is None:
+                await self._receive()
+        except BaseException:
+            self.close()
+            raise
+        return httpx.Response(parser.status, headers=parser.headers, stream=self)
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> bytes:
+        while not (body := self.parser.take_body()):
+            if self.parser.ended:
+                raise StopAsyncIteration
+            await self._receive()
+        return body
+
+    async def aclose(self) -> None:
+        self._idle_since = trio.current_time()
+        if not (self._sent and self.parser.reusable):
+            self.close()
+
+    def release(self) -> Socket | None:
+        """Give up the socket, if it can carry another request, or else close it."""
+        if self._socket and trio.current_time() - self._idle_since < _LONGEST_IDLE:
+            self._read(self._socket)  # Whatever came while it was idle, even the end, spoils it.
+            if self.parser.reusable:
+                socket, self._socket = self._socket, None
+                return socket
+        self.close()
+        return None
+
+    def close(self) -> None:
+        if self._socket:
+            self._socket.close()
+            self._socket = None
+
+    async def _send(self, unsent: memoryview) -> None:
+        """A shop may refuse a large request early, and then hang up or just stop reading."""
+        socket, parser = self._socket, self.parser
+        assert socket
+        try:
+            while unsent := socket.send_nowait(unsent):
+                await socket.wait_readable_or_writable()
+                self._read(socket)
+                if parser.error or parser.ended or (parser.status or 0) >= 300:
+                    return
+        except OSError:
+            return  # Its answer may be there to read. If not, reading fails too.
+        self._sent = True
+
+    async def _receive(self) -> None:
+        if self.parser.error:
+            raise self.parser.error
+        assert self._socket
+        await self._socket.wait_readable()
+        self._read(self._socket)
+
+    def _read(self, socket: Socket) -> None:
+        received: list[bytes] = []
+        broken = None
+        try:
+            is_open = socket.receive_nowait(received)
+        except OSError as error:
+            broken = httpx.ReadError(str(error))
+        if received:
+            self.parser.feed(b"".join(received))
+        if broken:
+            self.parser.fail(broken)
+        elif not is_open:
+            self.parser.feed_end()
