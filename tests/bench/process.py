@@ -6,6 +6,7 @@ import os
 import resource
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
@@ -37,6 +38,22 @@ def mock_shop():
     """Yield the shop's address."""
     with spawn("shop") as shop:
         yield f"http://127.0.0.1:{int(shop.stdout.readline())}"
+
+
+@contextlib.contextmanager
+def mock_shop_with_tls():
+    """Yield the address of a shop whose authority all processes started meanwhile trust."""
+    from unittest import mock  # Measured processes import this module, and need neither.
+
+    import trustme
+
+    authority = trustme.CA()
+    with tempfile.TemporaryDirectory() as folder:
+        trusted, pem = f"{folder}/authority.pem", f"{folder}/shop.pem"
+        authority.cert_pem.write_to_path(trusted)
+        authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(pem)
+        with spawn("shop", pem) as shop, mock.patch.dict(os.environ, SSL_CERT_FILE=trusted):
+            yield f"https://127.0.0.1:{int(shop.stdout.readline())}"
 
 
 def figures(module, *arguments, python=sys.executable, checkout=ROOT):

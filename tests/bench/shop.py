@@ -1,6 +1,9 @@
 """The mock shop, a process of its own. It prints its port, and stops when its input closes.
 
-The model's name says how to reply, as in `deltas=100,gap=0.02`. Each event is one HTTP chunk.
+    python -m tests.bench.shop [PEM]
+
+With a file that holds a key and its certificate, it speaks TLS. The model's name says how to reply,
+as in `deltas=100,gap=0.02`, unless a message asks for a small reply. Each event is one HTTP chunk.
 The events are the scripted shop's, but built once, since one core must feed 1,000 streams.
 """
 
@@ -10,20 +13,24 @@ import itertools
 import json
 import random
 import re
+import ssl
+import statistics
 import sys
 import time
+from typing import ClassVar
 
-from tests.bench.contenders import WORD
+from tests.bench.contenders import SMALL, SMALL_DELTAS, WORD
 from wryme_actors.testing import Finish, Say, streams
 
+STREAMS = {b"/responses": streams.ResponsesStream, b"/completions": streams.ChatStream}
 _ID, _TOKENS = re.compile(rb'(?<=_)[0-9a-f]{16}(?=")'), 123_456_789
 _HEAD = b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ntransfer-encoding: chunked\r\n\r\n"
 
 
 @functools.cache
-def template(chat, deltas):
+def template(path, deltas):
     """What is sent at each tick: one delta, with the opening before the first."""
-    stream = streams.ChatStream() if chat else streams.ResponsesStream()
+    stream = STREAMS[path]()
     stream.start()
     stream.say(Say(WORD * deltas, deltas))
     first = len(stream.events) - deltas + 1
@@ -37,6 +44,7 @@ def template(chat, deltas):
 class Connection(asyncio.Protocol):
     streaming = most_streaming = 0
     numbers = itertools.count()
+    seconds: ClassVar = []  # how long each paced reply took to send
 
     def connection_made(self, transport):
         self.transport, self.received = transport, bytearray()
@@ -53,17 +61,22 @@ class Connection(asyncio.Protocol):
         if head.startswith(b"get /most-streams"):
             self.send_json(200, Connection.most_streaming)
             Connection.most_streaming = 0
+        elif head.startswith(b"get /median-seconds"):
+            self.send_json(200, statistics.median(self.seconds or [0]))
+            self.seconds.clear()
         else:
             model = re.search(rb'"model": ?"([^"]+)"', body)[1].decode()
             settings = {name: float(value) for name, value in re.findall(r"(\w+)=([\d.]+)", model)}
-            self.reply(b"/chat/completions" in head, len(body) // 4, **settings)
+            if SMALL.encode() in body:
+                settings = {"deltas": SMALL_DELTAS}
+            self.reply(bytes(re.search(rb"(/\w+) http/", head)[1]), len(body) // 4, **settings)
 
     def send_json(self, status, value):
         body = json.dumps(value).encode()
         self.transport.write(b"HTTP/1.1 %d -\r\ncontent-length: %d\r\n\r\n" % (status, len(body)))
         self.transport.write(body)
 
-    def reply(self, chat, tokens, deltas, gap=0, context=0, faults=0, stamps=0):
+    def reply(self, path, tokens, deltas, gap=0, context=0, faults=0, stamps=0):
         """With `stamps`, each delta is the time at which it was sent."""
         fault = random.choice(["busy", "cut", "stall"]) if random.random() < faults else None
         if fault == "busy":
@@ -71,7 +84,7 @@ class Connection(asyncio.Protocol):
         if context and tokens > context:
             error = {"code": "context_length_exceeded", "message": "The context is exceeded."}
             return self.send_json(400, {"error": error})
-        id, ticks = b"%016x" % next(self.numbers), template(chat, int(deltas))
+        id, ticks = b"%016x" % next(self.numbers), template(path, int(deltas))
 
         def spelled(tick):
             for event in ticks[tick]:
@@ -93,6 +106,7 @@ class Connection(asyncio.Protocol):
                 loop.call_at(at + gap, send, tick + 1, at + gap)
             else:
                 Connection.streaming -= 1
+                self.seconds.append(loop.time() - began)
 
         if not gap:
             whole = (chunk for tick in range(len(ticks)) for chunk in spelled(tick))
@@ -101,14 +115,18 @@ class Connection(asyncio.Protocol):
         Connection.most_streaming = max(Connection.most_streaming, Connection.streaming)
         loop = asyncio.get_running_loop()
         self.transport.write(_HEAD)
-        return send(0, loop.time())
+        return send(0, began := loop.time())
 
 
-async def main():
-    server = await asyncio.get_running_loop().create_server(Connection, "127.0.0.1", backlog=16_384)
+async def main(pem=None):
+    tls = pem and ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    if tls:
+        tls.load_cert_chain(pem)
+    loop = asyncio.get_running_loop()
+    server = await loop.create_server(Connection, "127.0.0.1", backlog=16_384, ssl=tls)
     print(server.sockets[0].getsockname()[1], flush=True)
     await asyncio.to_thread(sys.stdin.read)
 
 
 if __name__ == "__main__":
-    asyncio.run(main())
+    asyncio.run(main(*sys.argv[1:]))

@@ -14,12 +14,16 @@ import tempfile
 import time
 from pathlib import Path
 
-from tests.bench.contenders import QUESTION, WORD
+from tests.bench.contenders import QUESTION, SMALL, SMALL_DELTAS, WORD
 
 
 def peak_mb():
     unit = 1 if sys.platform == "darwin" else 1024
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6
+
+
+def median(values):
+    return sorted(values)[len(values) // 2]
 
 
 async def cost(asks, deltas):
@@ -30,7 +34,7 @@ async def cost(asks, deltas):
         text = await ask(QUESTION)
         spent.append(time.process_time() - began)
         assert text.split() == [WORD.strip()] * deltas, text
-    return sorted(spent)[len(spent) // 2]
+    return median(spent)
 
 
 async def start(contender, opened, size):
@@ -65,9 +69,42 @@ async def crowd(contender, opened, size):
         return {"crowd": time.process_time() - began, "memory": peak_mb()}
 
 
+async def live(contender, opened, size):
+    """Windows start over 4 s, and get 400 deltas each. Meanwhile another takes small turns."""
+    import trio  # The peers have no Trio, and do not run this.
+
+    replies, small_turns = [], []
+    cpu = getattr(contender, "cpu", time.process_time)
+
+    async def timed(ask, question, deltas, seconds):
+        began = time.perf_counter()
+        text = await ask(question)
+        seconds.append(time.perf_counter() - began)
+        assert text == WORD * deltas, text
+
+    async with opened("deltas=400,gap=0.02") as window:
+        other, *asks = [await window(str(n), 0) for n in range(size + 1)]
+        await other(SMALL)
+        began, start = cpu(), trio.current_time()
+
+        async def one(number):
+            await trio.sleep_until(start + 4 * number / size)
+            await timed(asks[number], QUESTION, 400, replies)
+
+        async with trio.open_nursery() as nursery:
+            for number in range(size):
+                nursery.start_soon(one, number)
+            await trio.sleep(4)  # Small turns count only while most of the windows stream.
+            while len(replies) < size / 2:
+                await timed(other, SMALL, SMALL_DELTAS, small_turns)
+                await trio.sleep(0.2)
+        spent = cpu() - began
+    return {"cpu": spent, "reply": median(replies), "small": median(small_turns)}
+
+
 def main(name, url, protocol, workload, size):
     contender = importlib.import_module(f"tests.bench.contenders.{name}")
-    work = {work.__name__: work for work in (start, delta, turn, crowd)}[workload]
+    work = {work.__name__: work for work in (start, delta, turn, crowd, live)}[workload]
     with tempfile.TemporaryDirectory() as folder:
 
         def opened(model):

@@ -21,6 +21,11 @@ def request_head(request: httpx.Request) -> bytes:
         if not _NAME.fullmatch(name) or _BREAKS_A_VALUE.search(value):
             raise httpx.LocalProtocolError(f"the header {name.decode('latin-1')!r} is not valid")
         lines.append(b"%s: %s" % (name, value))
+        framing = name.lower()
+        if framing == b"transfer-encoding" or (
+            framing == b"content-length" and value != b"%d" % len(request.content)
+        ):
+            raise httpx.LocalProtocolError(f"the header {name.decode()!r} does not fit the body")
     return b"\r\n".join([*lines, b"\r\n"])
 
 

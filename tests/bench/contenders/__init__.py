@@ -2,6 +2,7 @@
 
 QUESTION = "Tell me what you make of the weather today, in a few words."
 WORD = "word "
+SMALL, SMALL_DELTAS = "Answer at once.", 20  # The shop does, whatever the model.
 
 
 def past(turns):

@@ -11,15 +11,24 @@ from tests.bench.contenders.on_trio import gather, run
 __all__ = ["gather", "opened", "run"]
 
 
+def responses_text(event):
+    return event["delta"] if event["type"] == "response.output_text.delta" else ""
+
+
+def chat_text(event):
+    return event["choices"][0]["delta"].get("content", "") if event["choices"] else ""
+
+
+# The path, the field that holds the history, and the text of an event.
+PROTOCOLS = {
+    "responses": ("/responses", "input", responses_text),
+    "chat-completions": ("/chat/completions", "messages", chat_text),
+}
+
+
 @contextlib.asynccontextmanager
 async def opened(url, protocol, model, store):
-    chat, tls = protocol == "chat-completions", httpx.create_ssl_context()
-    path, key = ("/chat/completions", "messages") if chat else ("/responses", "input")
-
-    def text_of(event):
-        if not chat:
-            return event["delta"] if event["type"] == "response.output_text.delta" else ""
-        return event["choices"][0]["delta"].get("content", "") if event["choices"] else ""
+    tls, (path, key, text_of) = httpx.create_ssl_context(), PROTOCOLS[protocol]
 
     async def window(name, turns):
         # A client each, since the cost of one httpx pool is quadratic in its size.
