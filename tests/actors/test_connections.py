@@ -15,12 +15,15 @@ from wryme_actors import Limits, Shop, Station, Status, open_supervisor
 from wryme_actors.actors.stream import Finished, start_stream
 from wryme_actors.config.secrets import Secrets
 from wryme_actors.history.transcript import Transcript
+from wryme_actors.transport.client import Client
 from wryme_actors.transport.connections import ShopConnections
 from wryme_actors.transport.sse import Framer
 from wryme_actors.wire.faults import Fault
 from wryme_actors.wire.renderer import Renderer
 
-pytestmark = pytest.mark.filterwarnings("error::ResourceWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "error::ResourceWarning", "error::pytest.PytestUnraisableExceptionWarning"
+)
 
 BODY = b'data: {"choices": [{"delta": {"content": "hi"}, "finish_reason": "stop"}]}\n\n'
 OK = b"HTTP/1.1 200 OK\r\n"
@@ -134,6 +137,16 @@ async def test_a_connection_is_used_again_unless_the_shop_hung_up(hang_up, proxy
     assert server.accepted == 1 + hang_up
 
 
+async def test_a_closed_client_lets_a_running_response_end_and_then_hangs_up(proxy, monkeypatch):
+    server = Server(sized(BODY))
+    async with server.window(monkeypatch, proxy):
+        client = Client(Shop(name="raw", url=f"http://{server.address}/v1"), Limits())
+        async with client.send("/responses", b'{"input": []}') as chunks:
+            await client.aclose()
+            assert [chunk async for chunk in chunks] == [BODY]
+        await server.hung_up.wait()
+
+
 async def test_a_request_has_the_shops_path_query_and_headers(proxy, monkeypatch):
     server, shop = Server(sized(BODY)), {"key": "k", "headers": {"User-Agent": "mine"}}
     async with server.window(monkeypatch, proxy, "/é%20/v1?version=1", **shop) as window:
@@ -227,12 +240,12 @@ async def test_nothing_is_waited_for_after_done_even_with_no_terminal_event(auto
     ("encoding", "cause"), [(b"gzip", "event_bytes"), (b"gzip, gzip", "not asked for")]
 )
 async def test_a_compressed_response_is_inflated_only_up_to_the_limits(
-    encoding, cause, monkeypatch
+    encoding, cause, proxy, monkeypatch
 ):
     body = gzip.compress(b"a" * 200_000_000, 1)
     body = gzip.compress(body) if b"," in encoding else body
     server = Server(sized(body, OK + b"Content-Encoding: %s\r\n" % encoding))
-    async with server.window(monkeypatch) as window:
+    async with server.window(monkeypatch, proxy) as window:
         with mock.patch.object(Framer, "feed", autospec=True, side_effect=Framer.feed) as feed:
             assert cause in (await reply_of(window)).error
     assert all(len(call.args[1]) < 1_000_000 for call in feed.call_args_list)

@@ -1,9 +1,10 @@
 """The benchmark. It prints Markdown tables, and `peers` also draws docs/performance.svg.
 
-python -m tests.bench [peers] [growth] [scale] [postgres] [soak]
-AGAINST=CHECKOUT python -m tests.bench against
+python -m tests.bench [peers] [live] [quiet] [tls] [daemon] [growth] [scale] [postgres] [soak]
+AGAINST=CHECKOUT python -m tests.bench against quiet
 
-`against` compares this checkout with another one, which must have a `.venv` of its own.
+With no part named, the first five run. `against` compares this checkout with another one, which
+must have a `.venv` of its own. So does `quiet`, if AGAINST is set.
 """
 
 import compileall
@@ -12,6 +13,7 @@ import platform
 import subprocess
 import sys
 import tempfile
+import time
 from collections import defaultdict
 from pathlib import Path
 
@@ -20,21 +22,23 @@ import psutil
 
 from tests.bench import nodes
 from tests.bench.chart import chart, spelled
-from tests.bench.process import ROOT, allow_files, figures, mock_shop
+from tests.bench.process import ROOT, allow_files, figures, mock_shop, mock_shop_with_tls
 
 PEERS_PYTHON = ROOT / ".venv-peers/bin/python"
-OURS, BARE = "wryme-actors", "bare loop"
+OURS, BARE, DAEMON = "wryme-actors", "bare loop", "daemon"
 PEERS = {"openai-agents": "openai_agents", "pydantic-ai": "pydantic_ai", "LangGraph": "langgraph"}
 MODULES = {OURS: "ours", **PEERS, BARE: "bare"}
 PROTOCOLS = {"Responses": "responses", "Chat": "chat-completions"}
-# A workload, its size, how many runs to take the best of, and the titles of its figures.
+LIVE_PROTOCOLS = PROTOCOLS  # The parts that need no peer may have more.
+RUNS = int(os.environ.get("RUNS", 1))  # This multiplies the runs of which each keeps its best.
+# A workload, its size, its number of runs, and the titles of its figures.
 WORK = [
-    ("delta", 2_000, 5, {"delta": "µs a delta, in a reply of {:,}"}),
-    ("turn", 10, 5, {"turn": "ms a turn, at {:,} messages"}),
-    ("turn", 2_000, 5, {"turn": "ms a turn, at {:,} messages"}),
-    ("crowd", 200, 3, {"crowd": "CPU s, {:,} windows"}),
-    ("crowd", 1_000, 2, {"crowd": "CPU s, {:,} windows", "memory": "peak MB, {:,} windows"}),
-    ("start", 0, 5, {"import": "ms to import", "first": "ms to the first reply"}),
+    ("delta", 2_000, 2, {"delta": "µs a delta, in a reply of {:,}"}),
+    ("turn", 10, 2, {"turn": "ms a turn, at {:,} messages"}),
+    ("turn", 2_000, 1, {"turn": "ms a turn, at {:,} messages"}),
+    ("crowd", 200, 1, {"crowd": "CPU s, {:,} windows"}),
+    ("crowd", 1_000, 1, {"crowd": "CPU s, {:,} windows", "memory": "peak MB, {:,} windows"}),
+    ("start", 0, 1, {"import": "ms to import", "first": "ms to the first reply"}),
 ]
 
 
@@ -48,7 +52,12 @@ def table(head, rows):
 
 def work(shop, name, protocol, workload, size):
     python = PEERS_PYTHON if name in PEERS else sys.executable
-    return figures("work", MODULES[name], f"{shop}/v1", protocol, workload, size, python=python)
+    module = MODULES.get(name, name)
+    return figures("work", module, f"{shop}/v1", protocol, workload, size, python=python)
+
+
+def asked(shop, what):
+    return httpx.get(f"{shop}/{what}", trust_env=False, verify=False).json()
 
 
 def peers(shop):
@@ -57,9 +66,9 @@ def peers(shop):
     for workload, size, runs, titles in WORK:
         for label, protocol in PROTOCOLS.items():
             found = defaultdict(list)
-            for name in [*MODULES] * runs:
+            for name in [*MODULES] * runs * RUNS:
                 found[name].append(work(shop, name, protocol, workload, size))
-                most = httpx.get(f"{shop}/most-streams", trust_env=False).json()
+                most = asked(shop, "most-streams")
                 at_once[name] += [most] * (size == 1_000)
             for key, title in titles.items():
                 best = {name: min(run[key] for run in found[name]) for name in MODULES}
@@ -75,6 +84,56 @@ def peers(shop):
     subprocess.run([PEERS_PYTHON, "-c", versions], check=True)
 
 
+def streaming(shop, size, names, protocols):
+    """A table of the `live` workload. The last of the `names` is what the others are held to."""
+
+    def run(name, protocol):
+        asked(shop, "median-seconds")  # This makes the shop forget the replies before.
+        found = work(shop, name, protocol, "live", size)
+        return found | {"shop": asked(shop, "median-seconds")}
+
+    def rows():
+        for label, protocol in protocols.items():
+            runs = [{name: run(name, protocol) for name in names} for _ in range(RUNS)]
+            best = {n: min((one[n] for one in runs), key=lambda f: f["cpu"]) for n in names}
+            for name, found in best.items():
+                cheaper = f"{best[names[-1]]['cpu'] / found['cpu']:.2f}×"
+                slower = f"{found['reply'] / found['shop']:.2f}×"
+                yield label, name, found["cpu"], cheaper, found["shop"], slower, found["small"]
+
+    head = [f"{size:,} watched windows, {shop.partition(':')[0]}", "Read by", "CPU s"]
+    head += [f"CPU of {names[-1]} ÷ this", "The shop's s for a reply", "A reply's time ÷ that"]
+    table([*head, "Median small turn, s"], rows())
+
+
+def live(shop):
+    streaming(shop, 1_000, [OURS, BARE], LIVE_PROTOCOLS)
+
+
+def tls(_):
+    """Each delta is a record of its own. One core cannot encrypt those for 1,000 windows."""
+    with mock_shop_with_tls() as shop:
+        streaming(shop, 300, [OURS, BARE], {"Responses": "responses"})
+
+
+def daemon(shop):
+    """The daemon's clients share a core with the shop, so there are fewer windows."""
+    streaming(shop, 200, [DAEMON, OURS], {"Responses": "responses"})
+
+
+def quiet(shop):
+    checkouts = {"This checkout": (ROOT, sys.executable)}
+    if os.environ.get("AGAINST"):
+        checkouts["The other"] = other_checkout(), other_checkout() / ".venv/bin/python"
+    found = []
+    for root, python in checkouts.values():
+        with tempfile.TemporaryDirectory() as folder:
+            job = ("scale", "delay", f"{shop}/v1", f"{folder}/store.db", 0)
+            found.append(figures(*job, python=python, checkout=root))
+    rows = ([name, *(one[name] for one in found)] for name in found[0])
+    table(["A quiet supervisor", *checkouts], rows)
+
+
 def against(shop):
     """The checkouts take turns, on one mock shop. Each runs its own library and workloads."""
     pythons = [(ROOT, sys.executable), (other := other_checkout(), other / ".venv/bin/python")]
@@ -88,7 +147,7 @@ def against(shop):
                 job = ("work", MODULES[OURS], f"{shop}/v1", protocol, workload, size)
                 found = [
                     [figures(*job, python=python, checkout=root) for root, python in pythons]
-                    for _ in range(runs)
+                    for _ in range(3 * runs * RUNS)
                 ]
                 for key, title in titles.items():
                     here, there = (min(pair[side][key] for pair in found) for side in (0, 1))
@@ -151,7 +210,8 @@ def soak(shop):
 
 
 def main(*chosen):
-    parts = {part.__name__: part for part in (peers, against, growth, scale, postgres, soak)}
+    usual = (peers, live, quiet, tls, daemon)
+    parts = {part.__name__: part for part in (*usual, against, growth, scale, postgres, soak)}
     if not set(chosen) <= set(parts):
         sys.exit(__doc__)
     allow_files()
@@ -160,8 +220,10 @@ def main(*chosen):
     memory = psutil.virtual_memory().total / 2**30
     print(f"Python {platform.python_version()}, {psutil.cpu_count()} cores, {memory:.0f} GiB\n")
     with mock_shop() as shop:
-        for name in chosen or ("peers", "growth", "scale"):
+        for name in chosen or [part.__name__ for part in usual]:
+            began = time.monotonic()
             parts[name](shop)
+            print(f"`{name}` took {time.monotonic() - began:.0f} s.\n", flush=True)
 
 
 if __name__ == "__main__":

@@ -44,7 +44,9 @@ def responses(draw):
 @st.composite
 def damaged(draw):
     data = draw(responses())
-    insertions = st.binary(max_size=3) | st.sampled_from([b"\r", b"\n", b":", b" ", b"f" * 20, data])
+    insertions = st.binary(max_size=3) | st.sampled_from(
+        [b"\r", b"\n", b":", b" ", b"f" * 20, data]
+    )
     for _ in range(draw(st.integers(1, 3))):
         at = draw(st.integers(0, len(data)))
         data = data[:at] + draw(insertions) + data[at + draw(st.integers(0, 3)) :]

@@ -16,7 +16,10 @@ import trustme
 
 from wryme_actors.transport.direct import DirectTransport
 
-pytestmark = pytest.mark.filterwarnings("error::ResourceWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "error::ResourceWarning",
+    "ignore:Async generator 'httpx._content",  # httpx's own transport drops an unsent body
+)
 
 OK = b"HTTP/1.1 200 OK\r\n"
 SIZED = OK + b"Content-Length: 5\r\n\r\nhello"
@@ -101,9 +104,9 @@ async def read_request(stream, received=b""):
     received = bytearray(received)
     async for data in stream:
         received += data
-        if length := re.search(rb"(?is)content-length: (\d+).*?\r\n\r\n", received[:1000]):
-            if len(received) == length.end() + int(length[1]):
-                return received[length.end() :]
+        length = re.search(rb"(?is)content-length: (\d+).*?\r\n\r\n", received[:1000])
+        if length and len(received) == length.end() + int(length[1]):
+            return received[length.end() :]
     return None
 
 
@@ -364,7 +367,9 @@ async def test_a_handshake_that_is_never_answered_times_out(kind, autojump_clock
 
 @only_ours
 @pytest.mark.parametrize(
-    ("body", "sent"), [(LARGE, b""), (b"?", b""), (b"?", SIZED[:-1])], ids=["upload", "head", "body"]
+    ("body", "sent"),
+    [(LARGE, b""), (b"?", b""), (b"?", SIZED[:-1])],
+    ids=["upload", "head", "body"],
 )
 async def test_a_cancel_at_any_stage_closes_the_connection(link, body, sent):
     async def serve(stream):

@@ -61,7 +61,7 @@ class Client:
         self._keys = Keys(shop, secrets or Secrets(), limits.connect_timeout)
         self._limits = limits
         self._protocol = protocol_named(shop.protocol)
-        self._url = functools.lru_cache(4)(self._parse)
+        self._template = functools.lru_cache(4)(self._bodiless_request)
         self._timeout = httpx.Timeout(None, connect=limits.connect_timeout).as_dict()
         # Each stream has a transport of its own, because a pool's cost is quadratic in its size.
         self._spare: list[httpx.AsyncBaseTransport] = []
@@ -91,12 +91,22 @@ class Client:
             raise _network(error) from None
 
     def _request(self, path: str, body: bytes | None, key: str, probe: bool) -> httpx.Request:
-        method, url = "POST" if body else "GET", self._url(path)
-        headers = self._headers(key, bool(body)) | ({PROBE_HEADER: "1"} if probe else {})
-        request = httpx.Request(method, url, headers=headers, content=body)
+        """httpx is slow to work out a URL and headers, so they are copied from a template."""
+        template = self._template(path, key, bool(body), probe)
+        method, url, stream = template.method, template.url, httpx.ByteStream(body or b"")
+        request = httpx.Request(method, url, headers=template.headers, stream=stream)
         request.url = url  # in place of httpx's plain copy
         request.extensions = {"timeout": self._timeout}
+        if body:
+            request.headers["content-length"] = str(len(body))
         log.debug("%s %s", method, url)
+        return request
+
+    def _bodiless_request(self, path: str, key: str, post: bool, probe: bool) -> httpx.Request:
+        url, headers = self._url(path), self._headers(key, post)
+        headers |= {PROBE_HEADER: "1"} if probe else {}
+        request = httpx.Request("POST" if post else "GET", url, headers=headers)
+        request.url = url
         return request
 
     async def models(self) -> list[str]:
@@ -163,7 +173,7 @@ class Client:
             return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         return httpx.create_ssl_context(trust_env=self._shop.trust_env)
 
-    def _parse(self, path: str) -> _URL:
+    def _url(self, path: str) -> _URL:
         base, _, shops_query = self._shop.url.partition("?")
         path, _, own_query = path.partition("?")
         query = "&".join(filter(None, [shops_query, own_query]))

@@ -11,7 +11,7 @@ from typing import Self
 import httpx
 import trio
 
-from wryme_actors.transport.http11 import ResponseParser, request_head
+from wryme_actors.transport.http11 import ResponseParser, request_bytes
 from wryme_actors.transport.sockets import Socket
 
 # A router may forget an idle connection and tell neither end. None is known to do so this soon.
@@ -19,14 +19,14 @@ _LONGEST_IDLE = 30.0
 
 
 class DirectTransport(httpx.AsyncBaseTransport):
-    """All of its requests must be to one origin, and have their bodies in memory."""
+    """All of its requests must be to one origin, and state their length."""
 
     def __init__(self, tls: ssl.SSLContext) -> None:
         self._tls = tls
         self._last: _Exchange | None = None
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
-        message = request_head(request) + request.content
+        message = request_bytes(request, await request.aread())
         await trio.lowlevel.checkpoint_if_cancelled()
         last, self._last = self._last, None
         if kept := last and last.release():

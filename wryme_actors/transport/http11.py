@@ -1,4 +1,4 @@
-"""HTTP/1.1 with no I/O: a request's head as bytes, and a response from bytes, by way of llhttp.
+"""HTTP/1.1 with no I/O: a request as bytes, and a response from bytes, by way of llhttp.
 
 The errors are httpx's, so that the client need not know which transport it has.
 """
@@ -14,19 +14,17 @@ _NAME = re.compile(rb"[-!#$%&'*+.^_`|~0-9A-Za-z]+")
 _BREAKS_A_VALUE = re.compile(rb"[\0\r\n]")
 
 
-def request_head(request: httpx.Request) -> bytes:
+def request_bytes(request: httpx.Request, body: bytes) -> bytes:
     """httpx has escaped the target, but it leaves the checking of headers to the transport."""
     lines = [b"%s %s HTTP/1.1" % (request.method.encode(), request.url.raw_path)]
     for name, value in request.headers.raw:
-        if not _NAME.fullmatch(name) or _BREAKS_A_VALUE.search(value):
+        kind = name.lower()
+        wrong_length = kind == b"content-length" and value != b"%d" % len(body)
+        misframes = wrong_length or kind == b"transfer-encoding"
+        if misframes or not _NAME.fullmatch(name) or _BREAKS_A_VALUE.search(value):
             raise httpx.LocalProtocolError(f"the header {name.decode('latin-1')!r} is not valid")
         lines.append(b"%s: %s" % (name, value))
-        framing = name.lower()
-        if framing == b"transfer-encoding" or (
-            framing == b"content-length" and value != b"%d" % len(request.content)
-        ):
-            raise httpx.LocalProtocolError(f"the header {name.decode()!r} does not fit the body")
-    return b"\r\n".join([*lines, b"\r\n"])
+    return b"\r\n".join([*lines, b"", body])
 
 
 class ResponseParser:
@@ -49,6 +47,7 @@ class ResponseParser:
         self._llhttp = httptools.HttpResponseParser(self)
         # These are dangerous to a server behind a proxy. httpx's own transport allows them too.
         self._llhttp.set_dangerous_leniencies(
+            lenient_headers=True,
             lenient_chunked_length=True,
             lenient_optional_cr_before_lf=True,
             lenient_spaces_after_chunk_size=True,

@@ -180,7 +180,9 @@ class ResponsesDecoder(Decoder):
         return item
 
     def _update(self, item: Item, fields: Json, *, done: bool) -> None:
-        item.fields = storable_json(fields) | item.fields | known(fields)
+        stored = storable_json(fields)
+        said = {name: value for name, value in stored.items() if value not in (None, "", [], {})}
+        item.fields = stored | item.fields | said
         if item.fields.get("output") is None or not (done or item.done):
             item.fields.pop("output", None)
         if done or fields.get("name") is None:  # a call's opening may hold a placeholder
