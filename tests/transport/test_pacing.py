@@ -6,6 +6,7 @@ import json
 
 import pytest
 import trio
+import trio.testing
 
 from tests.wire.helpers import CHAT, request
 from wryme_actors import Limits, Shop, Station, open_supervisor
@@ -159,3 +160,20 @@ async def test_a_stream_knows_whether_its_window_is_watched():
         for watcher, expected in [(alice, True), (supervisor, True), (bob, False)]:
             async with watcher.watch():
                 assert await was_watched() == {expected}
+
+
+@pytest.mark.parametrize("cancelled", [None, 0, 1])
+async def test_streams_that_share_a_pause_all_wake_whichever_is_cancelled(
+    cancelled, autojump_clock
+):
+    async def sleeper(number):
+        with trio.move_on_at(1 if number == cancelled else 9):
+            await Pacer.of_this_loop().sleep_until(2)
+        woke.append(trio.current_time())
+
+    woke = []
+    async with trio.open_nursery() as nursery:
+        for number in range(3):
+            nursery.start_soon(sleeper, number)
+            await trio.testing.wait_all_tasks_blocked()
+    assert woke == {None: [2, 2, 2], 0: [1, 1, 1], 1: [1, 2, 2]}[cancelled]

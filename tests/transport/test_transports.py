@@ -387,12 +387,13 @@ async def test_a_cancel_at_any_stage_closes_the_connection(link, body, sent):
 
 
 @only_ours
-async def test_one_read_takes_every_chunk_and_tls_record_that_has_arrived(link):
+@pytest.mark.parametrize("pause", [0, 1])
+async def test_one_read_takes_every_chunk_and_tls_record_that_has_arrived(link, pause, mock_clock):
     sent = trio.Event()
 
     async def serve(stream):
         await read_request(stream)
-        await stream.send_all(OK + b"Transfer-Encoding: chunked\r\n\r\n")
+        await stream.send_all(OK + b"Transfer-Encoding: chunked\r\n\r\n1\r\na\r\n")
         await opened.wait()
         for _ in range(5):
             await stream.send_all(b"1\r\nx\r\n")
@@ -401,6 +402,8 @@ async def test_one_read_takes_every_chunk_and_tls_record_that_has_arrived(link):
 
     opened = trio.Event()
     async with link.to(serve), contextlib.aclosing(await link.open()) as response:
+        assert await anext(aiter(response.stream)) == b"a"
         opened.set()
         await sent.wait()
+        mock_clock.jump(pause)
         assert await anext(aiter(response.stream)) == b"xxxxx"

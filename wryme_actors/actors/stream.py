@@ -150,7 +150,7 @@ class _ProtocolStream:
             resume = now if len(data) >= _LARGE_READ else self._next_read(now)
             alarm.deadline = self._deadline() + (resume - now)  # A pause is not the shop's silence.
             if resume > now:
-                await trio.sleep_until(resume)
+                await self._pacer.sleep_until(resume)
 
     def _decode(self, data: bytes) -> None:
         decoder, events = self._decoder, self._decoder.events

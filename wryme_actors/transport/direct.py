@@ -5,6 +5,7 @@ The connection is kept only if both the request and the response went through wh
 waits, so a cancel cannot leave a connection open.
 """
 
+import math
 import ssl
 from typing import Self
 
@@ -16,6 +17,8 @@ from wryme_actors.transport.sockets import Socket
 
 # A router may forget an idle connection and tell neither end. None is known to do so this soon.
 _LONGEST_IDLE = 30.0
+# A reader that stays away this long after so few bytes has paused, and is not just busy with them.
+_PAUSE, _FEW_BYTES = 0.01, 16_384
 
 
 class DirectTransport(httpx.AsyncBaseTransport):
@@ -63,6 +66,7 @@ class _Exchange(httpx.AsyncByteStream):
         self._socket: Socket | None = socket
         self._sent = False
         self._idle_since = 0.0
+        self._paused_after = math.inf
 
     async def start(self, message: bytes) -> httpx.Response:
         parser = self.parser
@@ -79,10 +83,15 @@ class _Exchange(httpx.AsyncByteStream):
         return self
 
     async def __anext__(self) -> bytes:
+        if self._socket and trio.current_time() >= self._paused_after:
+            # More has probably come and other tasks have run, so the scheduler can be skipped.
+            await trio.lowlevel.checkpoint_if_cancelled()
+            self._read(self._socket)
         while not (body := self.parser.take_body()):
             if self.parser.ended:
                 raise StopAsyncIteration
             await self._receive()
+        self._paused_after = trio.current_time() + _PAUSE if len(body) < _FEW_BYTES else math.inf
         return body
 
     async def aclose(self) -> None:

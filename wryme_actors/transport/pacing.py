@@ -5,7 +5,7 @@ wait, and turns that into a pause that a stream takes after each read. These alw
 
 - Nothing pauses while few streams are open, or once the loop has been quiet for a moment.
 - A stream that nobody watches has its longest pause before a watched one has any.
-- The pacer has no task and sets no timer of its own, so it never wakes an idle loop.
+- The pacer has no task, and a timer only while a stream pauses, so it never wakes an idle loop.
 """
 
 import contextlib
@@ -19,7 +19,7 @@ _PAUSE_PER_STREAM = 0.001  # For the same reason, the longest pause grows with t
 _BUSY = 0.4  # Past this share of the time, commands begin to queue behind reads.
 _GAIN = 10.0  # A loop that never waits brings the full pressure in a third of a second.
 _SAMPLE = 0.05
-_TICK = 0.01  # Pauses end on these, so that streams share their trips through the scheduler.
+_TICK = 0.01  # Pauses end on these, so that streams share timers and trips through the scheduler.
 
 _PACER = trio.lowlevel.RunVar["Pacer"]("pacer")
 
@@ -33,6 +33,7 @@ class Pacer(trio.abc.Instrument):
     def __init__(self) -> None:
         self.pressure = 0.0  # Up to 1 it slows unwatched streams, and from 1 to 2 watched ones.
         self._streams = 0
+        self._paused: dict[float, trio.lowlevel.ParkingLot] = {}  # by the end of the pause
         self._sample_began = self._wait_began = self._waited = 0.0
 
     @staticmethod
@@ -63,6 +64,20 @@ class Pacer(trio.abc.Instrument):
         """For how long a stream that has just read should leave its socket alone."""
         share = min(1.0, max(0.0, self.pressure - watched))
         return share * min(longest, self._streams * _PAUSE_PER_STREAM)
+
+    async def sleep_until(self, end: float) -> None:
+        """A timer costs as much as a read, so the first stream to ask keeps it for the others.
+
+        If that one is cancelled, they just read early.
+        """
+        if (others := self._paused.get(end)) is not None:
+            await others.park()
+            return
+        self._paused[end] = trio.lowlevel.ParkingLot()
+        try:
+            await trio.sleep_until(end)
+        finally:
+            self._paused.pop(end).unpark_all()
 
     def note(self, seconds: float, waited: float) -> None:
         """The loop has waited for that much of the last `seconds`."""
