@@ -18,6 +18,7 @@ KINDS = {
     "responses": {"protocol": "responses"},
     "warm": {"protocol": "responses", "window": "warm"},
     "chat": {"protocol": "chat-completions"},
+    "anthropic": {"protocol": "anthropic"},
 }
 
 
@@ -95,6 +96,11 @@ async def drain(events):
     while events._receive.statistics().current_buffer_used:
         found.append(await anext(events))
     return found
+
+
+def unmarked(body):
+    """A request's body without its cache marks, which move from one request to the next."""
+    return body.replace(b',"cache_control":{"type":"ephemeral"}', b"")
 
 
 def story(history):

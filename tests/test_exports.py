@@ -12,7 +12,10 @@ RELEASED = """
     WatcherLagged Window WindowBroken WindowGone WindowInfo WrymeError
     inspect_store load_config open_supervisor tool
 """
-ADDED = "ApprovalFeed Attempt CallTrace HookContext Hooks Job Observer Trace Citation File Omission State Withheld"
+ADDED = """
+    ApprovalFeed Attempt CallTrace Citation File HookContext Hooks Job Observer Omission State
+    Trace Withheld
+"""
 
 
 def test_the_public_names_are_the_released_ones_and_these():

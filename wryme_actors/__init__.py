@@ -59,6 +59,7 @@ from wryme_actors.history.events import (
 )
 from wryme_actors.hooks import HookContext, Hooks
 from wryme_actors.replies import Citation, Reply, Status, Usage
+from wryme_actors.serializing import make_serializable
 from wryme_actors.store.items import Pending
 from wryme_actors.store.jobs import Job
 from wryme_actors.store.usage import DailyUsage
@@ -141,5 +142,6 @@ __all__ = [
     "tool",
 ]
 
+make_serializable([globals()[name] for name in __all__])
 logging.getLogger("wryme_actors").addHandler(logging.NullHandler())
 logging.getLogger("wryme_actors").addFilter(name_the_turn)

@@ -131,7 +131,7 @@ def with_dials(station: Station, dials: Mapping[str, Any]) -> Station:
 
 
 def priced(station: Station, usage: Usage) -> Usage:
-    """A cost that the shop reported stands. The cache's tokens cost as input unless priced apart."""
+    """A cost that the shop reported stands. Cached tokens cost as input unless priced apart."""
     if not (price := station.price) or usage.cost is not None or not usage.total_tokens:
         return usage
     fresh = max(0, usage.input_tokens - usage.cached_tokens - usage.cache_write_tokens)

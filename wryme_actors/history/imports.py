@@ -145,11 +145,11 @@ def _calls(message: dict[str, Any], calls: dict[str, collections.deque[Call]]) -
         given = [{"id": isinstance(older, dict) and older.get("name"), "function": older}]
     for one in given if isinstance(given, list) else [None]:
         match one:
-            case {"function": {"name": str(name), **rest}}:
+            case {"function": {"name": str(name), **rest}, **others}:
                 arguments = rest.get("arguments") or "{}"
                 spelled = arguments if isinstance(arguments, str) else json.dumps(arguments)
                 call = Call(mint_id(), name, spelled, _is_object(spelled))
-                calls.setdefault(str(one.get("id")), collections.deque()).append(call)
+                calls.setdefault(str(others.get("id")), collections.deque()).append(call)
                 yield call
             case _:
                 raise ValueError("each of its tool_calls needs a function with a name")
@@ -168,7 +168,7 @@ def _content(content: Any) -> tuple[str, list[Attachment]]:
             case {"file": {"file_data": str(url), **rest}}:
                 head, _, data = url.rpartition(",")
                 media_type = head.removeprefix("data:").removesuffix(";base64")
-                name = rest.get("filename") or "file"
+                name = str(rest.get("filename") or "file")
                 attached.append(File.from_bytes(base64.b64decode(data), media_type, name))
             case _:
                 kind = part.get("type") if isinstance(part, dict) else type(part).__name__

@@ -62,4 +62,4 @@ def encode(value: Settings | Cause) -> str:
 
 
 def decode(stored: str) -> dict[str, Any]:
-    return {} if stored == "{}" else json.loads(stored)  # type: ignore[no-any-return]
+    return {} if stored == "{}" else json.loads(stored)

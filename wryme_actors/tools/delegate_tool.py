@@ -9,7 +9,7 @@ from wryme_actors.tools.definition import Tool, tool
 def delegates(
     *, station: str | None = None, tools: Iterable[object] | None = None
 ) -> tuple[Tool, ...]:
-    """The `delegate` tool. Its children have this `station` and these `tools`, or their parent's."""
+    """The `delegate` tool. A child has this `station` and these `tools`, or its parent's."""
     chosen = tools if tools is None or isinstance(tools, str) else list(tools)
 
     async def delegate(context: ToolContext, task: str) -> str:

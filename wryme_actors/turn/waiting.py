@@ -1,4 +1,4 @@
-"""The one state of a call that waits: for an approval, for a result from outside, or for a delegate.
+"""The one state of a call that waits: for an approval, a result from outside, or a delegate.
 
 A turn whose calls all wait holds no place, and no stop waits for it. All that such a call needs in
 order to go on is in the store.

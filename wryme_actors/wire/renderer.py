@@ -9,6 +9,7 @@ from typing import Literal
 
 import attrs
 
+from wryme_actors.config.protocols import PROTOCOLS
 from wryme_actors.config.shop import Quirk
 from wryme_actors.history import attachments, trim
 from wryme_actors.history.entries import Entry, Reference
@@ -39,9 +40,12 @@ class Renderer:
 
     def references(self, transcript: Transcript, request: Request) -> list[Reference]:
         """The attachments that `render` needs from the store."""
-        if not transcript.has_attachments or Quirk.NO_IMAGES in request.remedies:
+        if not transcript.has_attachments:
             return []
-        return attachments.references(self._to_encode(transcript, request))
+        entries = self._to_encode(transcript, request)
+        if Quirk.NO_IMAGES in request.remedies:
+            entries = [attachments.without(one, attachments.needing_sight(one)) for one in entries]
+        return attachments.references(entries)
 
     def render(
         self, transcript: Transcript, request: Request, urls: Mapping[str, str] | None = None
@@ -79,4 +83,7 @@ def _tinkers(request: Request) -> bool:
 def _key(transcript: Transcript, request: Request) -> object:
     if _tinkers(request):
         return None
-    return request.origin, request.remedies, transcript.revision, transcript.attachments_from
+    key = request.origin, request.remedies, transcript.revision, transcript.attachments_from
+    if PROTOCOLS[request.origin.protocol].signs_preamble:
+        return key, request.system, request.tools, request.station.hosted, request.station.extra
+    return key

@@ -45,7 +45,7 @@ class Input(Base):
         """
         if busy not in get_args(Busy):
             raise Refused(f"busy must be one of {', '.join(get_args(Busy))}, not {busy!r}")
-        attached = [
+        attached: list[Image | File] = [
             *_all_of(Image, "images", images, "Image.from_path('cat.png')"),
             *_all_of(File, "files", files, "File.from_path('report.pdf')"),
         ]
