@@ -93,7 +93,7 @@ async def until(events, kind, **fields):
 async def drain(events):
     """The events that have already come."""
     found = []
-    while events._receive.statistics().current_buffer_used:
+    while events._unread:
         found.append(await anext(events))
     return found
 

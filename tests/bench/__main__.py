@@ -1,10 +1,13 @@
-"""The benchmark. It prints Markdown tables, and `peers` also draws docs/performance.svg.
+"""The benchmark. It prints Markdown tables.
 
-python -m tests.bench [peers] [live] [quiet] [tls] [daemon] [growth] [scale] [postgres] [soak]
+python -m tests.bench [peers] [live] [quiet] [tls] [daemon]
+python -m tests.bench [thousand] [growth] [scale] [postgres] [soak]
 AGAINST=CHECKOUT python -m tests.bench against quiet
 
-With no part named, the first five run. `against` compares this checkout with another one, which
-must have a `.venv` of its own. So does `quiet`, if AGAINST is set.
+With no part named, those of the first line run. `thousand` is the peers at 1,000 windows, which
+takes them minutes; a run with both it and `peers` draws docs/performance.svg. RUNS=3 makes three
+times as many runs, of which each contender keeps its best. `against` compares this checkout with
+another one, which must have a `.venv` of its own. So does `quiet`, if AGAINST is set.
 """
 
 import compileall
@@ -29,8 +32,8 @@ OURS, BARE, DAEMON = "wryme-actors", "bare loop", "daemon"
 PEERS = {"openai-agents": "openai_agents", "pydantic-ai": "pydantic_ai", "LangGraph": "langgraph"}
 MODULES = {OURS: "ours", **PEERS, BARE: "bare"}
 PROTOCOLS = {"Responses": "responses", "Chat": "chat-completions"}
-LIVE_PROTOCOLS = PROTOCOLS  # The parts that need no peer may have more.
-RUNS = int(os.environ.get("RUNS", 1))  # This multiplies the runs of which each keeps its best.
+LIVE_PROTOCOLS = PROTOCOLS | {"Anthropic": "anthropic"}  # for the parts that need no peer
+RUNS = int(os.environ.get("RUNS", 1))
 # A workload, its size, its number of runs, and the titles of its figures.
 WORK = [
     ("delta", 2_000, 2, {"delta": "µs a delta, in a reply of {:,}"}),
@@ -61,9 +64,17 @@ def asked(shop, what):
 
 
 def peers(shop):
-    """Contenders take turns, so that a slow minute of the machine is slow for all."""
+    return compare(shop, [row for row in WORK if row[1] != 1_000])
+
+
+def thousand(shop):
+    return compare(shop, [row for row in WORK if row[1] == 1_000])
+
+
+def compare(shop, workloads):
+    """Returns the chart's panels. Contenders take turns, so that a slow minute is slow for all."""
     rows, panels, at_once = [], defaultdict(list), defaultdict(list)
-    for workload, size, runs, titles in WORK:
+    for workload, size, runs, titles in workloads:
         for label, protocol in PROTOCOLS.items():
             found = defaultdict(list)
             for name in [*MODULES] * runs * RUNS:
@@ -77,11 +88,12 @@ def peers(shop):
                 panels[title.format(size)].append((f"{title.format(size)}: {label}", best))
     rows.sort(key=lambda row: list(panels).index(row[0]))
     table(["Work", "Protocol", *MODULES, "Best peer ÷ ours"], rows)
-    print("Most streams open at once, of 1,000:", dict(at_once))
-    (ROOT / "docs/performance.svg").write_text(chart(list(panels.values()), OURS))
+    if at_once[OURS]:
+        print("Most streams open at once, of 1,000:", dict(at_once))
     names = ["openai-agents", "pydantic-ai-slim", "langgraph", "langchain-openai", "openai"]
     versions = f"import importlib.metadata as m; print(*(n + ' ' + m.version(n) for n in {names}))"
     subprocess.run([PEERS_PYTHON, "-c", versions], check=True)
+    return list(panels.values())
 
 
 def streaming(shop, size, names, protocols):
@@ -211,7 +223,8 @@ def soak(shop):
 
 def main(*chosen):
     usual = (peers, live, quiet, tls, daemon)
-    parts = {part.__name__: part for part in (*usual, against, growth, scale, postgres, soak)}
+    others = (thousand, against, growth, scale, postgres, soak)
+    parts, results = {part.__name__: part for part in (*usual, *others)}, {}
     if not set(chosen) <= set(parts):
         sys.exit(__doc__)
     allow_files()
@@ -222,8 +235,11 @@ def main(*chosen):
     with mock_shop() as shop:
         for name in chosen or [part.__name__ for part in usual]:
             began = time.monotonic()
-            parts[name](shop)
+            results[name] = parts[name](shop)
             print(f"`{name}` took {time.monotonic() - began:.0f} s.\n", flush=True)
+    if {"peers", "thousand"} <= set(results):
+        drawn = chart(results["peers"] + results["thousand"], OURS)
+        (ROOT / "docs/performance.svg").write_text(drawn)
 
 
 if __name__ == "__main__":

@@ -21,8 +21,13 @@ from typing import ClassVar
 
 from tests.bench.contenders import SMALL, SMALL_DELTAS, WORD
 from wryme_actors.testing import Finish, Say, streams
+from wryme_actors.testing.messages import MessagesStream
 
-STREAMS = {b"/responses": streams.ResponsesStream, b"/completions": streams.ChatStream}
+STREAMS = {
+    b"/responses": streams.ResponsesStream,
+    b"/completions": streams.ChatStream,
+    b"/messages": MessagesStream,
+}
 _ID, _TOKENS = re.compile(rb'(?<=_)[0-9a-f]{16}(?=")'), 123_456_789
 _HEAD = b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ntransfer-encoding: chunked\r\n\r\n"
 

@@ -10,19 +10,24 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from spec import fixtures
-from tests.wire.helpers import CHAT, DECODERS, RESPONSES, fed, outcome
+from tests.wire.helpers import ANTHROPIC, CHAT, DECODERS, RESPONSES, fed, origin_of, outcome
 from wryme_actors.testing import Call, Say, Think
 from wryme_actors.transport.sse import Framer
 from wryme_actors.wire.faults import Fault
 
-BUILDERS = {RESPONSES: fixtures.Responses, CHAT: fixtures.Chat}
+BUILDERS = {RESPONSES: fixtures.Responses, CHAT: fixtures.Chat, ANTHROPIC: fixtures.Messages}
 RECORDINGS = sorted(Path(__file__).parents[1].glob("wire/captures/*.sse"))
 FIELDS = """annotations choices citations content content_index delta error finish_reason
     function_call index item_id message object reasoning reasoning_content reasoning_details refusal
-    summary_index tool_calls type usage"""
+    summary_index text thinking tool_calls type usage"""
+TABLES = {  # the way to each table in a delta's event
+    RESPONSES: [()],
+    CHAT: [(), ("choices", 0), ("choices", 0, "delta")],
+    ANTHROPIC: [(), ("delta",)],
+}
 VALUES = [None, True, 0, 1, 1.5, "", "0", "a", "error", "stop", "<think>", "\ud83d", [], {}]
 VALUES += [["https://a.test"], {"total_tokens": 9}, {"content": "b", "name": "f"}, [{"text": "c"}]]
-both = pytest.mark.parametrize("origin", BUILDERS, ids=lambda origin: origin.protocol)
+each = pytest.mark.parametrize("origin", BUILDERS, ids=lambda origin: origin.protocol)
 
 
 def everything(origin, body):
@@ -41,11 +46,11 @@ def the_long_way(origin, body):
 
 @pytest.mark.parametrize("path", RECORDINGS, ids=lambda path: path.stem)
 def test_a_recording_decodes_the_same_the_long_way(path):
-    origin, body = CHAT if "-chat-" in path.name else RESPONSES, path.read_bytes()
+    origin, body = origin_of(path.name), path.read_bytes()
     assert everything(origin, body) == the_long_way(origin, body)
 
 
-@both
+@each
 def test_text_deltas_take_the_short_cut(origin):
     kind, body = DECODERS[origin], BUILDERS[origin]().add(Say("word " * 100, 100)).body()
     with mock.patch.object(kind, "decode", autospec=True, side_effect=kind.decode) as decode:
@@ -53,7 +58,7 @@ def test_text_deltas_take_the_short_cut(origin):
     assert decode.call_count < 10
 
 
-@both
+@each
 def test_an_event_with_any_field_changed_decodes_the_same_the_long_way(origin):
     whole = BUILDERS[origin]().add(Think("so", "hm"), Say("one two"), Call("f", {"a": 1})).body()
     lines, chance = whole.split(b"\n"), random.Random(0)
@@ -61,9 +66,9 @@ def test_an_event_with_any_field_changed_decodes_the_same_the_long_way(origin):
     for field in FIELDS.split():
         for value in VALUES:
             at = chance.choice(deltas)
-            for depth in range(3 if origin is CHAT else 1):
+            for path in TABLES[origin]:
                 event = table = json.loads(lines[at].removeprefix(b"data: "))
-                for step in ["choices", 0, "delta"][: depth and depth + 1]:
+                for step in path:
                     table = table[step]
                 table[field] = value
                 changed = b"data: " + json.dumps(event).encode()

@@ -19,10 +19,15 @@ def chat_text(event):
     return event["choices"][0]["delta"].get("content", "") if event["choices"] else ""
 
 
+def anthropic_text(event):
+    return event["delta"]["text"] if event["type"] == "content_block_delta" else ""
+
+
 # The path, the field that holds the history, and the text of an event.
 PROTOCOLS = {
     "responses": ("/responses", "input", responses_text),
     "chat-completions": ("/chat/completions", "messages", chat_text),
+    "anthropic": ("/messages", "messages", anthropic_text),
 }
 
 

@@ -4,6 +4,10 @@ Local servers overlap blocks, and leave out a call's `input` or a signature. So 
 block by its index and its type, and one that finds none begins a block.
 """
 
+from typing import Literal
+
+import msgspec
+
 from wryme_actors.history.entries import Part, Thought
 from wryme_actors.history.events import Brain
 from wryme_actors.history.text import storable_json
@@ -24,6 +28,25 @@ _CUT_SHORT = {
 _INPUTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 
 
+class _PlainDelta(msgspec.Struct, gc=False):
+    type: Literal["text_delta", "thinking_delta"]
+    text: str = ""
+    thinking: str = ""
+
+
+class _PlainEvent(msgspec.Struct, gc=False):
+    """More words or thinking, as the spec has it. An event with an error in it does not fit."""
+
+    type: Literal["content_block_delta"]
+    index: int
+    delta: _PlainDelta
+    error: None = None
+    object: None = None
+
+
+_plain_event = msgspec.json.Decoder(_PlainEvent).decode
+
+
 class MessagesDecoder(Decoder):
     def __init__(self, expected: Expected) -> None:
         super().__init__(expected)
@@ -33,6 +56,18 @@ class MessagesDecoder(Decoder):
         self._counts = dict.fromkeys((*_INPUTS, "output_tokens", "thinking_tokens"), 0)
         self._container = ""
         self._message = 0  # This counts the runs of text blocks.
+
+    def decode_plain(self, data: bytes) -> bool:
+        try:
+            event = _plain_event(data)
+        except (msgspec.DecodeError, UnicodeError, RecursionError):
+            return False
+        self.events += 1
+        if event.delta.type == "text_delta":
+            self._grow(self._block(str(event.index), "text"), event.delta.text)
+        else:
+            self._grow(self._block(str(event.index), "thinking"), event.delta.thinking)
+        return True
 
     def _event(self, name: str, event: Json) -> None:
         kind = loose.label(event.get("type")) or name
