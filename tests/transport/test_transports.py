@@ -197,24 +197,10 @@ async def test_an_idle_connection_that_the_shop_has_closed_costs_no_error(link, 
     assert link.accepted == 2
 
 
-@only_ours
-@pytest.mark.parametrize("rudely", [False, True], ids=["closed", "reset"])
-async def test_a_request_that_crosses_the_closing_of_its_connection_is_sent_again(link, rudely):
+@pytest.mark.parametrize("answer", [b"", b"H"])
+async def test_a_request_that_the_shop_has_read_is_never_sent_again(link, answer):
     async def serve(stream):
-        await read_request(stream)
-        await stream.send_all(SIZED)
-        await read_request(stream)
-        if rudely:
-            reset(stream)
-
-    async with link.to(serve):
-        assert [await link.post(), await link.post()] == [(200, b"hello")] * 2
-    assert link.accepted == 2
-
-
-async def test_a_request_is_not_sent_again_once_its_answer_has_begun(link):
-    async def serve(stream):
-        for response in (SIZED, b"H"):
+        for response in (SIZED, answer):
             await read_request(stream)
             await stream.send_all(response)
 
@@ -229,7 +215,7 @@ async def test_a_request_is_not_sent_again_once_its_answer_has_begun(link):
 async def test_a_connection_that_has_long_been_idle_is_not_trusted(link, mock_clock):
     async with link.to(always(SIZED)):
         await link.post()
-        mock_clock.jump(31)
+        mock_clock.jump(5)
         await link.post()
         assert (link.accepted, len(link.connections())) == (2, 1)
 

@@ -2,7 +2,8 @@
 
 It is several times cheaper than httpx's own, and each chunk that it yields is all that has arrived.
 The connection is kept only if both the request and the response went through whole. Closing never
-waits, so a cancel cannot leave a connection open.
+waits, so a cancel cannot leave a connection open. No request is sent twice: the shop may have read
+it, so that is for the turn to decide, and for its trace to show.
 """
 
 import math
@@ -15,8 +16,8 @@ import trio
 from wryme_actors.transport.http11 import ResponseParser, request_bytes
 from wryme_actors.transport.sockets import Socket
 
-# A router may forget an idle connection and tell neither end. None is known to do so this soon.
-_LONGEST_IDLE = 30.0
+# Many servers close a connection after five idle seconds, and a request must not cross that.
+_LONGEST_IDLE = 4.0
 # A reader that stays away this long after so few bytes has paused, and is not just busy with them.
 _PAUSE, _FEW_BYTES = 0.01, 16_384
 
@@ -31,17 +32,10 @@ class DirectTransport(httpx.AsyncBaseTransport):
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         message = request_bytes(request, await request.aread())
         await trio.lowlevel.checkpoint_if_cancelled()
-        last, self._last = self._last, None
-        if kept := last and last.release():
-            exchange = self._last = _Exchange(kept)
-            try:
-                return await exchange.start(message)
-            except httpx.TransportError:
-                # With no byte of an answer, the shop closed it as idle just as the request left.
-                if exchange.parser.heard:
-                    raise
-        exchange = self._last = _Exchange(await self._connect(request))
-        return await exchange.start(message)
+        # No other task runs between the check of a kept connection and the sending on it.
+        kept = self._last and self._last.release()
+        self._last = _Exchange(kept or await self._connect(request))
+        return await self._last.start(message)
 
     async def aclose(self) -> None:
         if self._last:
@@ -62,14 +56,14 @@ class _Exchange(httpx.AsyncByteStream):
     """One request and its response. It owns the socket until `release`, and yields the body."""
 
     def __init__(self, socket: Socket) -> None:
-        self.parser = ResponseParser()
+        self._parser = ResponseParser()
         self._socket: Socket | None = socket
         self._sent = False
         self._idle_since = 0.0
         self._paused_after = math.inf
 
     async def start(self, message: bytes) -> httpx.Response:
-        parser = self.parser
+        parser = self._parser
         try:
             await self._send(memoryview(message))
             while parser.status is None:
@@ -87,8 +81,8 @@ class _Exchange(httpx.AsyncByteStream):
             # More has probably come and other tasks have run, so the scheduler can be skipped.
             await trio.lowlevel.checkpoint_if_cancelled()
             self._read(self._socket)
-        while not (body := self.parser.take_body()):
-            if self.parser.ended:
+        while not (body := self._parser.take_body()):
+            if self._parser.ended:
                 raise StopAsyncIteration
             await self._receive()
         self._paused_after = trio.current_time() + _PAUSE if len(body) < _FEW_BYTES else math.inf
@@ -96,14 +90,14 @@ class _Exchange(httpx.AsyncByteStream):
 
     async def aclose(self) -> None:
         self._idle_since = trio.current_time()
-        if not (self._sent and self.parser.reusable):
+        if not (self._sent and self._parser.reusable):
             self.close()
 
     def release(self) -> Socket | None:
         """Give up the socket, if it can carry another request, or else close it."""
         if self._socket and trio.current_time() - self._idle_since < _LONGEST_IDLE:
             self._read(self._socket)  # Whatever came while it was idle, even the end, spoils it.
-            if self.parser.reusable:
+            if self._parser.reusable:
                 socket, self._socket = self._socket, None
                 return socket
         self.close()
@@ -116,7 +110,7 @@ class _Exchange(httpx.AsyncByteStream):
 
     async def _send(self, unsent: memoryview) -> None:
         """A shop may refuse a large request early, and then hang up or just stop reading."""
-        socket, parser = self._socket, self.parser
+        socket, parser = self._socket, self._parser
         assert socket
         try:
             while unsent := socket.send_nowait(unsent):
@@ -129,8 +123,8 @@ class _Exchange(httpx.AsyncByteStream):
         self._sent = True
 
     async def _receive(self) -> None:
-        if self.parser.error:
-            raise self.parser.error
+        if self._parser.error:
+            raise self._parser.error
         assert self._socket
         await self._socket.wait_readable()
         self._read(self._socket)
@@ -143,8 +137,8 @@ class _Exchange(httpx.AsyncByteStream):
         except OSError as error:
             broken = httpx.ReadError(str(error))
         if received:
-            self.parser.feed(b"".join(received))
+            self._parser.feed(b"".join(received))
         if broken:
-            self.parser.fail(broken)
+            self._parser.fail(broken)
         elif not is_open:
-            self.parser.feed_end()
+            self._parser.feed_end()

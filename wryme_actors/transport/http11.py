@@ -40,7 +40,7 @@ class ResponseParser:
         self.ended = False
         self.reusable = False  # whether the connection can carry another request
         self.error: httpx.TransportError | None = None
-        self.heard = False  # whether any byte has come
+        self._heard = False
         self._body: list[bytes] = []
         self._bodiless = 0  # the bytes since the last that brought some of the body
         self.on_body = self._body.append  # llhttp calls this for each chunk, and no Python runs.
@@ -57,7 +57,7 @@ class ResponseParser:
         if self.ended or self.error:
             self.reusable = False
             return
-        self.heard, pieces = True, len(self._body)
+        self._heard, pieces = True, len(self._body)
         try:
             self._llhttp.feed_data(data)
         except (httptools.HttpParserError, httptools.HttpParserUpgrade) as error:
@@ -71,7 +71,7 @@ class ResponseParser:
         framing = {b"content-length", b"transfer-encoding"}
         if self.status and not self.error:
             self.ended |= framing.isdisjoint(name.lower() for name, _ in self.headers)
-        when = "before its response was whole" if self.heard else "without a response"
+        when = "before its response was whole" if self._heard else "without a response"
         self.fail(httpx.RemoteProtocolError(f"the shop hung up {when}"))
 
     def fail(self, error: httpx.TransportError) -> None:
