@@ -133,7 +133,7 @@ class Conversation:
             place=place,
             limits=limits,
             secrets=roster.secrets,
-            watched=lambda: True,
+            watched=functools.partial(services.watchers.watched, self._win),
             vetted=services.hooks.has("after_step"),
         )
         requests = Requests(journal, sender, station, tuned, router, services.quirks, limits)
