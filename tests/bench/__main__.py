@@ -1,9 +1,13 @@
-"""The benchmark. It prints Markdown tables, and `peers` also draws docs/performance.svg.
+"""The benchmark. It prints Markdown tables.
 
-python -m tests.bench [peers] [growth] [scale] [postgres] [soak]
-AGAINST=CHECKOUT python -m tests.bench against
+python -m tests.bench [peers] [live] [quiet] [tls] [daemon]
+python -m tests.bench [thousand] [growth] [scale] [postgres] [soak]
+AGAINST=CHECKOUT python -m tests.bench against quiet
 
-`against` compares this checkout with another one, which must have a `.venv` of its own.
+With no part named, those of the first line run. `thousand` is the peers at 1,000 windows, which
+takes them minutes; a run with both it and `peers` draws docs/performance.svg. RUNS=3 makes three
+times as many runs, of which each contender keeps its best. `against` compares this checkout with
+another one, which must have a `.venv` of its own. So does `quiet`, if AGAINST is set.
 """
 
 import compileall
@@ -12,6 +16,7 @@ import platform
 import subprocess
 import sys
 import tempfile
+import time
 from collections import defaultdict
 from pathlib import Path
 
@@ -20,21 +25,23 @@ import psutil
 
 from tests.bench import nodes
 from tests.bench.chart import chart, spelled
-from tests.bench.process import ROOT, allow_files, figures, mock_shop
+from tests.bench.process import ROOT, allow_files, figures, mock_shop, mock_shop_with_tls
 
 PEERS_PYTHON = ROOT / ".venv-peers/bin/python"
-OURS, BARE = "wryme-actors", "bare loop"
+OURS, BARE, DAEMON = "wryme-actors", "bare loop", "daemon"
 PEERS = {"openai-agents": "openai_agents", "pydantic-ai": "pydantic_ai", "LangGraph": "langgraph"}
 MODULES = {OURS: "ours", **PEERS, BARE: "bare"}
 PROTOCOLS = {"Responses": "responses", "Chat": "chat-completions"}
-# A workload, its size, how many runs to take the best of, and the titles of its figures.
+LIVE_PROTOCOLS = PROTOCOLS | {"Anthropic": "anthropic"}  # for the parts that need no peer
+RUNS = int(os.environ.get("RUNS", 1))
+# A workload, its size, its number of runs, and the titles of its figures.
 WORK = [
-    ("delta", 2_000, 5, {"delta": "µs a delta, in a reply of {:,}"}),
-    ("turn", 10, 5, {"turn": "ms a turn, at {:,} messages"}),
-    ("turn", 2_000, 5, {"turn": "ms a turn, at {:,} messages"}),
-    ("crowd", 200, 3, {"crowd": "CPU s, {:,} windows"}),
-    ("crowd", 1_000, 2, {"crowd": "CPU s, {:,} windows", "memory": "peak MB, {:,} windows"}),
-    ("start", 0, 5, {"import": "ms to import", "first": "ms to the first reply"}),
+    ("delta", 2_000, 2, {"delta": "µs a delta, in a reply of {:,}"}),
+    ("turn", 10, 2, {"turn": "ms a turn, at {:,} messages"}),
+    ("turn", 2_000, 1, {"turn": "ms a turn, at {:,} messages"}),
+    ("crowd", 200, 1, {"crowd": "CPU s, {:,} windows"}),
+    ("crowd", 1_000, 1, {"crowd": "CPU s, {:,} windows", "memory": "peak MB, {:,} windows"}),
+    ("start", 0, 1, {"import": "ms to import", "first": "ms to the first reply"}),
 ]
 
 
@@ -48,18 +55,31 @@ def table(head, rows):
 
 def work(shop, name, protocol, workload, size):
     python = PEERS_PYTHON if name in PEERS else sys.executable
-    return figures("work", MODULES[name], f"{shop}/v1", protocol, workload, size, python=python)
+    module = MODULES.get(name, name)
+    return figures("work", module, f"{shop}/v1", protocol, workload, size, python=python)
+
+
+def asked(shop, what):
+    return httpx.get(f"{shop}/{what}", trust_env=False, verify=False).json()
 
 
 def peers(shop):
-    """Contenders take turns, so that a slow minute of the machine is slow for all."""
+    return compare(shop, [row for row in WORK if row[1] != 1_000])
+
+
+def thousand(shop):
+    return compare(shop, [row for row in WORK if row[1] == 1_000])
+
+
+def compare(shop, workloads):
+    """Returns the chart's panels. Contenders take turns, so that a slow minute is slow for all."""
     rows, panels, at_once = [], defaultdict(list), defaultdict(list)
-    for workload, size, runs, titles in WORK:
+    for workload, size, runs, titles in workloads:
         for label, protocol in PROTOCOLS.items():
             found = defaultdict(list)
-            for name in [*MODULES] * runs:
+            for name in [*MODULES] * runs * RUNS:
                 found[name].append(work(shop, name, protocol, workload, size))
-                most = httpx.get(f"{shop}/most-streams", trust_env=False).json()
+                most = asked(shop, "most-streams")
                 at_once[name] += [most] * (size == 1_000)
             for key, title in titles.items():
                 best = {name: min(run[key] for run in found[name]) for name in MODULES}
@@ -68,11 +88,62 @@ def peers(shop):
                 panels[title.format(size)].append((f"{title.format(size)}: {label}", best))
     rows.sort(key=lambda row: list(panels).index(row[0]))
     table(["Work", "Protocol", *MODULES, "Best peer ÷ ours"], rows)
-    print("Most streams open at once, of 1,000:", dict(at_once))
-    (ROOT / "docs/performance.svg").write_text(chart(list(panels.values()), OURS))
+    if at_once[OURS]:
+        print("Most streams open at once, of 1,000:", dict(at_once))
     names = ["openai-agents", "pydantic-ai-slim", "langgraph", "langchain-openai", "openai"]
     versions = f"import importlib.metadata as m; print(*(n + ' ' + m.version(n) for n in {names}))"
     subprocess.run([PEERS_PYTHON, "-c", versions], check=True)
+    return list(panels.values())
+
+
+def streaming(shop, size, names, protocols):
+    """A table of the `live` workload. The last of the `names` is what the others are held to."""
+
+    def run(name, protocol):
+        asked(shop, "median-seconds")  # This makes the shop forget the replies before.
+        found = work(shop, name, protocol, "live", size)
+        return found | {"shop": asked(shop, "median-seconds")}
+
+    def rows():
+        for label, protocol in protocols.items():
+            runs = [{name: run(name, protocol) for name in names} for _ in range(RUNS)]
+            best = {n: min((one[n] for one in runs), key=lambda f: f["cpu"]) for n in names}
+            for name, found in best.items():
+                cheaper = f"{best[names[-1]]['cpu'] / found['cpu']:.2f}×"
+                slower = f"{found['reply'] / found['shop']:.2f}×"
+                yield label, name, found["cpu"], cheaper, found["shop"], slower, found["small"]
+
+    head = [f"{size:,} watched windows, {shop.partition(':')[0]}", "Read by", "CPU s"]
+    head += [f"CPU of {names[-1]} ÷ this", "The shop's s for a reply", "A reply's time ÷ that"]
+    table([*head, "Median small turn, s"], rows())
+
+
+def live(shop):
+    streaming(shop, 1_000, [OURS, BARE], LIVE_PROTOCOLS)
+
+
+def tls(_):
+    """Each delta is a record of its own. One core cannot encrypt those for 1,000 windows."""
+    with mock_shop_with_tls() as shop:
+        streaming(shop, 300, [OURS, BARE], {"Responses": "responses"})
+
+
+def daemon(shop):
+    """The daemon's clients share a core with the shop, so there are fewer windows."""
+    streaming(shop, 200, [DAEMON, OURS], {"Responses": "responses"})
+
+
+def quiet(shop):
+    checkouts = {"This checkout": (ROOT, sys.executable)}
+    if os.environ.get("AGAINST"):
+        checkouts["The other"] = other_checkout(), other_checkout() / ".venv/bin/python"
+    found = []
+    for root, python in checkouts.values():
+        with tempfile.TemporaryDirectory() as folder:
+            job = ("scale", "delay", f"{shop}/v1", f"{folder}/store.db", 0)
+            found.append(figures(*job, python=python, checkout=root))
+    rows = ([name, *(one[name] for one in found)] for name in found[0])
+    table(["A quiet supervisor", *checkouts], rows)
 
 
 def against(shop):
@@ -88,7 +159,7 @@ def against(shop):
                 job = ("work", MODULES[OURS], f"{shop}/v1", protocol, workload, size)
                 found = [
                     [figures(*job, python=python, checkout=root) for root, python in pythons]
-                    for _ in range(runs)
+                    for _ in range(3 * runs * RUNS)
                 ]
                 for key, title in titles.items():
                     here, there = (min(pair[side][key] for pair in found) for side in (0, 1))
@@ -151,7 +222,9 @@ def soak(shop):
 
 
 def main(*chosen):
-    parts = {part.__name__: part for part in (peers, against, growth, scale, postgres, soak)}
+    usual = (peers, live, quiet, tls, daemon)
+    others = (thousand, against, growth, scale, postgres, soak)
+    parts, results = {part.__name__: part for part in (*usual, *others)}, {}
     if not set(chosen) <= set(parts):
         sys.exit(__doc__)
     allow_files()
@@ -160,8 +233,13 @@ def main(*chosen):
     memory = psutil.virtual_memory().total / 2**30
     print(f"Python {platform.python_version()}, {psutil.cpu_count()} cores, {memory:.0f} GiB\n")
     with mock_shop() as shop:
-        for name in chosen or ("peers", "growth", "scale"):
-            parts[name](shop)
+        for name in chosen or [part.__name__ for part in usual]:
+            began = time.monotonic()
+            results[name] = parts[name](shop)
+            print(f"`{name}` took {time.monotonic() - began:.0f} s.\n", flush=True)
+    if {"peers", "thousand"} <= set(results):
+        drawn = chart(results["peers"] + results["thousand"], OURS)
+        (ROOT / "docs/performance.svg").write_text(drawn)
 
 
 if __name__ == "__main__":
