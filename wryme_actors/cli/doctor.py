@@ -15,6 +15,7 @@ from wryme_actors.cli.output import line, say
 from wryme_actors.cli.running import in_trio, servers
 from wryme_actors.config.roster import Roster
 from wryme_actors.config.shop import DEMO_MODEL
+from wryme_actors.daemon.webhooks import load_webhooks
 from wryme_actors.transport.client import Client
 from wryme_actors.transport.routing import find_model, offers
 from wryme_actors.wire.faults import Fault
@@ -46,6 +47,7 @@ async def doctor(given: Options) -> None:
     for name in ("shops.toml", "stations.toml"):
         path = given.folder / name
         report.ok(f"{path} is read" if path.exists() else f"no {path}; wryme init writes one")
+    _check_webhooks(report, given)
     for server in servers(given):
         try:
             async with attrs.evolve(server, required=True) as tools:
@@ -65,6 +67,23 @@ async def doctor(given: Options) -> None:
     await _check_store(report, given, config)
     if report.problems:
         raise ConfigError(f"things to fix: {report.problems}")
+
+
+def _check_webhooks(report: _Report, given: Options) -> None:
+    """Nothing is posted, since an endpoint might act on it."""
+    try:
+        hooks = load_webhooks(given.folder)
+    except ConfigError as error:
+        report.fix(str(error))
+        return
+    for one in hooks.incoming:
+        path = f"/webhooks/{one.name}"
+        how = f"{one.signature} signatures{'' if one.wake else ', waking nothing'}"
+        report.ok(f"incoming webhook {path} delivers to window {one.window!r}, with {how}")
+    for hook in hooks.outgoing:
+        whose = f"windows named {hook.prefix!r}..." if hook.prefix else "all windows"
+        events = " and ".join(sorted(hook.events))
+        report.ok(f"outgoing webhook {hook.name!r} posts each {events} of {whose} to {hook.host}")
 
 
 async def _check_shop(report: _Report, shop: Shop, listed: dict[str, list[str]]) -> None:

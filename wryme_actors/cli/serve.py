@@ -14,6 +14,7 @@ from wryme_actors.cli import exporting, logs, options, signals
 from wryme_actors.cli.options import Options
 from wryme_actors.cli.output import say
 from wryme_actors.cli.running import in_trio, toolkit
+from wryme_actors.daemon.webhooks import load_webhooks
 from wryme_actors.supervisor import Tools
 
 
@@ -50,7 +51,7 @@ async def serve(
     def ready(url: str, token_path: Path) -> None:
         say(f"Serving on {url} with the bearer token in {token_path}")
 
-    config = given.load()
+    config, webhooks = given.load(), load_webhooks(given.folder)
     own = _App.of([] if app is None else _load(app))
     taken = {name for tools in own.tools for name in _names(tools)}
     kits = [kit for kit in toolkit(given, with_shell=shell) if not _names(kit) & taken]
@@ -69,7 +70,13 @@ async def serve(
         ):
             attach(supervisor)
             await daemon.serve(
-                supervisor, store=given.store, host=host, port=port, origins=cors, ready=ready
+                supervisor,
+                store=given.store,
+                host=host,
+                port=port,
+                origins=cors,
+                webhooks=webhooks,
+                ready=ready,
             )
 
 

@@ -5,14 +5,16 @@ import tomllib
 from collections.abc import Collection, Iterator, Mapping
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import attrs
 
-from wryme_actors.config.roster import Named, Roster, some_names
+from wryme_actors.config.roster import Roster, some_names
 from wryme_actors.config.shop import DEMO_MODEL, Shop
 from wryme_actors.config.station import Station
 from wryme_actors.errors import ConfigError
+
+T = TypeVar("T")
 
 
 @attrs.frozen
@@ -42,11 +44,11 @@ def load_config(
         raise ConfigError(f"{home} is not a folder; it should hold shops.toml and stations.toml")
     warnings: list[str] = []
     shops = [
-        _build(Shop, where, _with_key(where, table, environ, warnings), warnings)
+        build(Shop, where, _with_key(where, table, environ, warnings), warnings)
         for where, table in _sources("shop", home, environ, warnings)
     ] or [Shop(name="demo", url="", models=(DEMO_MODEL,))]
     stations = [
-        _build(Station, where, table, warnings)
+        build(Station, where, table, warnings)
         for where, table in _sources("station", home, environ, warnings)
     ] or [Station(name="default", shop=shops[0].name)]
     try:
@@ -56,8 +58,13 @@ def load_config(
     return Config(tuple(shops), tuple(stations), tuple(warnings))
 
 
-def read_tables(path: Path, kind: str, warnings: list[str]) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Yield each `[[kind]]` table of a file as (its location for error messages, the table)."""
+def read_tables(
+    path: Path, kind: str, warnings: list[str] | None, *, kinds: Collection[str] = ()
+) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Yield each `[[kind]]` table of a file as (its location for error messages, the table).
+
+    `kinds` are all that the file may have, if there are several.
+    """
     try:
         document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except FileNotFoundError:
@@ -69,7 +76,7 @@ def read_tables(path: Path, kind: str, warnings: list[str]) -> Iterator[tuple[st
         mistyped = str(error).startswith(("Invalid", "Expected"))
         hint = '; write key = "value", with plain quotes and spaces' if mistyped else ""
         raise ConfigError(f"{path}: {error}{hint}") from None
-    tables = known_keys(str(path), document, [kind], warnings).get(kind, [])
+    tables = known_keys(str(path), document, kinds or [kind], warnings).get(kind, [])
     if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
         raise ConfigError(f"{path}: start each {kind} with [[{kind}]], in double brackets")
     for number, table in enumerate(tables, 1):
@@ -77,13 +84,15 @@ def read_tables(path: Path, kind: str, warnings: list[str]) -> Iterator[tuple[st
 
 
 def known_keys(
-    where: str, table: Mapping[str, Any], known: Collection[str], warnings: list[str]
+    where: str, table: Mapping[str, Any], known: Collection[str], warnings: list[str] | None
 ) -> dict[str, Any]:
-    """Return the table without its unknown keys, and add a warning for each of those."""
+    """Return the table without its unknown keys. Each is a warning, or with no list, an error."""
     for key in table:
         if key not in known:
             near = get_close_matches(key.lower(), known, n=1)
             hint = f"did you mean {near[0]!r}?" if near else f"the keys are {', '.join(known)}"
+            if warnings is None:
+                raise ConfigError(f"{where}: unknown key {key!r}; {hint}")
             warnings.append(f"{where}: unknown key {key!r} is ignored; {hint}")
     return {key: value for key, value in table.items() if key in known}
 
@@ -120,14 +129,19 @@ def _with_key(
     if not variable or table.get("key"):
         return table
     if not environ.get(variable):
-        # People paste the key itself here, so only what looks like a variable's name is shown.
-        shown = variable if variable.isidentifier() and variable.isupper() else "a variable"
-        warnings.append(f"{where}: key_env names {shown}, which is not set, so no key is sent")
+        warnings.append(f"{where}: {not_set('key_env', variable)}, so no key is sent")
     return table | {"key": environ.get(variable, "")}
 
 
-def _build(cls: type[Named], where: str, table: dict[str, Any], warnings: list[str]) -> Named:
-    fields = attrs.fields_dict(cls)
+def not_set(key: str, variable: str) -> str:
+    """People paste the secret itself there, so only what looks like a variable's name is shown."""
+    shown = variable if variable.isidentifier() and variable.isupper() else "a variable"
+    return f"{key} names {shown}, which is not set"
+
+
+def build(cls: type[T], where: str, table: dict[str, Any], warnings: list[str] | None) -> T:
+    """Make an attrs class from a table. An error says where the table is."""
+    fields = attrs.fields_dict(cls)  # type: ignore[arg-type]
     settings = known_keys(where, table, fields, warnings)
     for name, field in fields.items():
         if field.default is attrs.NOTHING and name not in settings:

@@ -81,6 +81,12 @@ class Limits:
     access_tokens: int = 10_000
     revocation_delay: float = 1.0
 
+    # Webhooks
+    webhook_tolerance: float = 300.0
+    webhook_timeout: float = 30.0
+    webhook_backoff: float = 1.0
+    longest_webhook_backoff: float = 600.0
+
     # The book
     open_pages: int = 8
     page_chars: int = 8_000

@@ -16,6 +16,7 @@ import trio
 from wryme_actors import ConfigError, Supervisor
 from wryme_actors.config import extras
 from wryme_actors.daemon import address
+from wryme_actors.daemon.webhooks import Webhooks
 
 __all__ = ["serve"]
 
@@ -27,6 +28,7 @@ async def serve(
     host: str = "127.0.0.1",
     port: int = 8765,
     origins: Iterable[str] = (),
+    webhooks: Webhooks = Webhooks(),  # noqa: B008
     ready: Callable[[str, Path], object] = lambda url, token_path: None,
 ) -> None:
     """Serve until cancelled. Port 0 picks a free one.
@@ -37,17 +39,21 @@ async def serve(
     with extras.needed("serve"):
         from wryme_actors.daemon import app, metrics, server
         from wryme_actors.daemon.gate import Gate
+        from wryme_actors.daemon.webhooks import incoming, outgoing
 
     allowed = [*map(_origin, [origins] if isinstance(origins, str) else origins)]
     async with server.listening(host, port) as (url, listeners):
         files = address.Files.of(store)
         metrics.meter_of(supervisor)
         gate = Gate(supervisor, files.ensure_token())
-        application = app.application(supervisor, gate, origins=allowed)
+        beside = [*incoming.routes(supervisor, webhooks.incoming)]
+        application = app.application(supervisor, gate, beside, origins=allowed)
         with files.announce(url):
             ready(url, files.token)
             async with trio.open_nursery() as nursery:
                 nursery.start_soon(gate.tokens.notice_revocations)
+                for hook in webhooks.outgoing:
+                    await nursery.start(outgoing.post, supervisor, hook)
                 await server.run(application, listeners, supervisor.limits)
 
 

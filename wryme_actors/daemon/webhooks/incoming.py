@@ -1,0 +1,81 @@
+"""POST /webhooks/NAME. It takes no token: the signature is the proof.
+
+The answer is 202 only once the delivery is stored, so a sender's retry covers any crash. The
+sender's id is the delivery's key, so a retry is never stored twice.
+"""
+
+import contextlib
+import logging
+import re
+import time
+from collections.abc import Iterable
+from urllib.parse import parse_qs
+
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
+
+from wryme_actors import Refused, Supervisor
+from wryme_actors.daemon.problems import CLOSE, HttpRefusal
+from wryme_actors.daemon.webhooks import signatures
+from wryme_actors.daemon.webhooks.settings import Incoming
+
+log = logging.getLogger("wryme_actors")
+
+
+def routes(supervisor: Supervisor, hooks: Iterable[Incoming]) -> list[Route]:
+    return [_route(supervisor, hook) for hook in hooks]
+
+
+def _route(supervisor: Supervisor, hook: Incoming) -> Route:
+    async def receive(request: Request) -> Response:
+        try:
+            return JSONResponse({"id": await _deliver(supervisor, hook, request)}, 202)
+        except Refused as error:
+            # Anyone can send what is unsigned, and must not be able to fill the log.
+            level = logging.INFO if isinstance(error, HttpRefusal) else logging.WARNING
+            log.log(level, "incoming webhook %r refused a request: %s", hook.name, error)
+            raise
+
+    return Route(f"/webhooks/{hook.name}", receive, methods=["POST"])
+
+
+async def _deliver(supervisor: Supervisor, hook: Incoming, request: Request) -> int:
+    limits, headers = supervisor.limits, request.headers
+    body = await _body(request, limits.message_bytes)
+    try:
+        if hook.signature == "github":
+            id = signatures.check_github(hook.secret, headers, body)
+        else:
+            tolerance = limits.webhook_tolerance
+            id = signatures.check_standard(hook.secret, headers, body, time.time(), tolerance)
+    except signatures.Unproven as error:
+        raise HttpRefusal(401, str(error), CLOSE) from None
+    text = _text(hook, headers.get("x-github-event", ""), body)
+    window = await supervisor.find(hook.window) or await supervisor.window(hook.window)
+    return await window.deliver(text, key=f"webhook {hook.name} {id}", wake=hook.wake)
+
+
+async def _body(request: Request, most: int) -> bytes:
+    body = bytearray()
+    async with contextlib.aclosing(request.stream()) as chunks:
+        async for chunk in chunks:
+            body += chunk
+            if len(body) > most:
+                raise HttpRefusal(413, f"the body has over {most} bytes (Limits.message_bytes)")
+    return bytes(body)
+
+
+def _text(hook: Incoming, event: str, body: bytes) -> str:
+    """GitHub names the event only in a header, and by default sends its JSON inside a form."""
+    try:
+        text = body.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise Refused("the body is not UTF-8 text") from None
+    if hook.signature != "github":
+        return f"Webhook {hook.name}:\n{text}"
+    if text.startswith("payload="):
+        text = parse_qs(text, keep_blank_values=True)["payload"][0]
+    # The header is not signed, so no more than a name is taken from it.
+    kind = f", event {event}" if re.fullmatch(r"[a-z0-9_]{1,64}", event) else ""
+    return f"Webhook {hook.name}{kind}:\n{text}"

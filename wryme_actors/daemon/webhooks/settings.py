@@ -1,0 +1,141 @@
+"""`webhooks.toml`. No error or repr shows a secret, nor a URL, whose path may be one."""
+
+# As in config/station.py, mypy cannot follow a converter that is the result of a call.
+# mypy: disable-error-code="misc"
+
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+import attrs
+import httpx
+
+from wryme_actors import ConfigError
+from wryme_actors.config import values
+from wryme_actors.config.files import build, config_folder, known_keys, not_set, read_tables
+from wryme_actors.config.values import checked
+from wryme_actors.daemon.webhooks import signatures
+
+FILE = "webhooks.toml"
+
+_KINDS = ("incoming", "outgoing")
+
+
+def _name(value: object) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name := values.word(value)):
+        raise ValueError("1 to 64 letters, digits, - or _")
+    return name
+
+
+def _url(value: object) -> str:
+    try:
+        url = httpx.URL(text := values.word(value))
+        valid = url.scheme in ("http", "https") and url.host and 0 < (url.port or 1) < 65_536
+    except (httpx.InvalidURL, ValueError):
+        valid = False
+    if not valid or re.search(r"\s", text):
+        raise ValueError("an address such as https://example.com/hook")
+    if url.userinfo:
+        raise ValueError("free of a user and a password, since the signature says who posts")
+    return text
+
+
+def _flag(value: object) -> bool:
+    return values.choice({"true": True, "false": False})(value)
+
+
+def _events(value: object) -> frozenset[str]:
+    event = values.choice({"reply": "reply", "approval": "approval"})
+    if not (events := frozenset(values.several(event)(value))):
+        raise ValueError("a list of reply, approval or both")
+    return events
+
+
+def _check_standard(secret: str) -> None:
+    try:
+        signatures.standard_key(secret)
+    except ValueError:
+        raise ConfigError(
+            "secret must be whsec_ and then base64, as from: echo whsec_$(openssl rand -base64 32)"
+        ) from None
+
+
+_secret = checked(values.name, secret=True)
+_signature = checked(values.choice({"github": "github", "standard": "standard"}))
+
+
+@attrs.frozen(kw_only=True)
+class Incoming:
+    """What is posted to /webhooks/`name`, and signed with `secret`, is delivered to `window`."""
+
+    name: str = attrs.field(converter=checked(_name))
+    window: str = attrs.field(converter=checked(values.name))
+    signature: str = attrs.field(converter=_signature)
+    secret: str = attrs.field(converter=_secret, repr=False)
+    wake: bool = attrs.field(default=True, converter=checked(_flag))
+
+    def __attrs_post_init__(self) -> None:
+        if self.signature == "standard":
+            _check_standard(self.secret)
+
+
+@attrs.frozen(kw_only=True)
+class Outgoing:
+    """The `events` of the windows whose names have the `prefix` are posted to `url`."""
+
+    name: str = attrs.field(converter=checked(_name))
+    url: str = attrs.field(converter=checked(_url, secret=True), repr=False)
+    secret: str = attrs.field(converter=_secret, repr=False)
+    prefix: str = attrs.field(default="", converter=checked(values.word))
+    events: frozenset[str] = attrs.field(default=("reply", "approval"), converter=checked(_events))
+
+    def __attrs_post_init__(self) -> None:
+        _check_standard(self.secret)
+
+    @property
+    def host(self) -> str:
+        """The part of the URL that may be shown."""
+        return httpx.URL(self.url).netloc.decode()
+
+
+Hook = TypeVar("Hook", Incoming, Outgoing)
+
+
+@attrs.frozen
+class Webhooks:
+    """What the file says. Pass it to `serve`."""
+
+    incoming: tuple[Incoming, ...] = ()
+    outgoing: tuple[Outgoing, ...] = ()
+
+
+def load_webhooks(
+    folder: str | os.PathLike[str] | None = None, *, environ: Mapping[str, str] = os.environ
+) -> Webhooks:
+    """Read the `webhooks.toml` of a configuration folder. With no such file there are none."""
+    path = config_folder(folder, environ) / FILE
+    return Webhooks(_read(Incoming, path, environ), _read(Outgoing, path, environ))
+
+
+def _read(cls: type[Hook], path: Path, environ: Mapping[str, str]) -> tuple[Hook, ...]:
+    """An unknown key is an error: to ignore a misspelt prefix would post every window's replies."""
+    hooks: dict[str, Hook] = {}
+    for where, table in read_tables(path, cls.__name__.lower(), None, kinds=_KINDS):
+        known_keys(where, table, [*attrs.fields_dict(cls), "secret_env"], None)
+        hook = build(cls, where, _with_secret(where, table, environ), None)
+        if hooks.setdefault(hook.name, hook) is not hook:
+            raise ConfigError(f"{where}: another has the same name")
+    return tuple(hooks.values())
+
+
+def _with_secret(where: str, table: dict[str, Any], environ: Mapping[str, str]) -> dict[str, Any]:
+    if ("secret" in table) == ("secret_env" in table):
+        raise ConfigError(f"{where}: give either secret or secret_env")
+    if "secret" in table:
+        return table
+    variable = str(table.pop("secret_env")).strip()
+    if not environ.get(variable):
+        raise ConfigError(f"{where}: {not_set('secret_env', variable)}")
+    return table | {"secret": environ[variable]}
