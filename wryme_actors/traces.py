@@ -1,6 +1,7 @@
 """What happened in a turn, and how long it took. These are plain values, like replies.
 
-A time of day is in seconds since 1970, and a duration is in seconds.
+A time of day is in seconds since 1970, and a duration is in seconds. The store keeps an attempt's
+and a call's fields by their order, so new ones go last.
 """
 
 from typing import Literal

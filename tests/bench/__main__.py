@@ -1,13 +1,14 @@
 """The benchmark. It prints Markdown tables.
 
-python -m tests.bench [peers] [live] [quiet] [tls] [daemon]
+python -m tests.bench [peers] [live] [quiet] [tls] [daemon] [features]
 python -m tests.bench [thousand] [growth] [scale] [postgres] [soak]
 AGAINST=CHECKOUT python -m tests.bench against quiet
 
 With no part named, those of the first line run. `thousand` is the peers at 1,000 windows, which
 takes them minutes; a run with both it and `peers` draws docs/performance.svg. RUNS=3 makes three
 times as many runs, of which each contender keeps its best. `against` compares this checkout with
-another one, which must have a `.venv` of its own. So does `quiet`, if AGAINST is set.
+another one, which must have a `.venv` of its own. So does `quiet`, if AGAINST is set. MINUTES is
+the length of the soak.
 """
 
 import compileall
@@ -185,12 +186,12 @@ def growth(shop):
     table(["Work", "At that size", "At ten times"], rows())
 
 
-def measures(shop, *chosen):
+def measures(shop, *chosen, module="scale"):
     def rows():
         for title, size, *names in chosen:
             with tempfile.TemporaryDirectory() as folder:
                 for name in names:
-                    found = figures("scale", name, f"{shop}/v1", f"{folder}/store.db", size)
+                    found = figures(module, name, f"{shop}/v1", f"{folder}/store.db", size)
                     yield from ([title.format(size), *item] for item in found.items())
 
     table(["Case", "Measure", "Figure"], rows())
@@ -212,17 +213,27 @@ def scale(shop):
     )
 
 
+def features(shop):
+    measures(
+        shop,
+        ("Traces, at {:,} messages", 10, "tracing"),
+        ("Traces, at {:,} messages", 2_000, "tracing"),
+        ("A window of {:,} entries", 20_000, "editing"),
+        module="features",
+    )
+
+
 def postgres(shop):
     rows = nodes.costs(f"{shop}/v1")
     table(rows[0], [row.values() for row in rows])
 
 
 def soak(shop):
-    measures(shop, ("{} minutes", 20, "soak"))
+    measures(shop, ("{} minutes", int(os.environ.get("MINUTES", 20)), "soak"))
 
 
 def main(*chosen):
-    usual = (peers, live, quiet, tls, daemon)
+    usual = (peers, live, quiet, tls, daemon, features)
     others = (thousand, against, growth, scale, postgres, soak)
     parts, results = {part.__name__: part for part in (*usual, *others)}, {}
     if not set(chosen) <= set(parts):

@@ -247,13 +247,37 @@ async def few_files(url, store, size):
 
 
 async def soak(url, store, minutes):
-    """100 users talk, deliver, cancel, pause and delete. One request in ten meets a fault."""
+    """100 users talk, deliver, cancel, edit, fork and delete. A tenth of requests meet a fault."""
     chance, turns, figures = random.Random(0), Counter(), {}
     limits = Limits(backoff=0.05, byte_silence=1, sleep_after=1)
 
+    async def read_back(window, turn):
+        if (await window.trace(turn)).attempts:
+            await window.request(turn)
+
+    async def fork(window, turn):
+        twin = await window.fork(f"{window.name} forked")
+        await (await twin.say(QUESTION, sender="someone")).wait()
+        await twin.delete()
+
+    async def take_over(window, turn):
+        await window.pause()
+        await window.say(QUESTION)
+        await window.answer("By hand.")
+        await window.resume()
+
+    others = [
+        fork,
+        take_over,
+        lambda window, turn: window.rewind(turn),
+        lambda window, turn: window.regenerate(),
+        lambda window, turn: window.clear(),
+        lambda window, turn: window.deliver("beat", heartbeat=True, key="beat", replace=True),
+    ]
+
     async def user(place):
         for generation in itertools.count():
-            window = await supervisor.window(f"{place} {generation}")
+            window = await supervisor.window(f"{place} {generation}", prompt="Be brief.")
             for _ in range(chance.randint(1, 30)):
                 turn = await window.say(QUESTION)
                 await trio.sleep(chance.random() / 2)
@@ -262,6 +286,7 @@ async def soak(url, store, minutes):
                 elif lot < 0.4:
                     await window.deliver("tea", after=chance.random())
                 turns[(await turn.wait()).status] += 1
+                await (chance.choice(others) if lot > 0.7 else read_back)(window, turn)
                 await trio.sleep(2 * chance.random())
             await window.delete()
 

@@ -145,7 +145,7 @@ MIGRATIONS = {
         CREATE TABLE traces (
             win BIGINT NOT NULL, turn {count}, number {count}, body TEXT NOT NULL,
             chain BIGINT, chained {count}, request {bytes}, PRIMARY KEY (win, turn, number)
-        ) {compact};
+        );
 
         ALTER TABLE turns ADD COLUMN cache_write_tokens {count};
         ALTER TABLE turns ADD COLUMN cost {count};

@@ -6,6 +6,7 @@ all since can be rebuilt in order.
 """
 
 from collections.abc import Sequence
+from typing import TypeVar
 
 import attrs
 import msgspec
@@ -17,6 +18,8 @@ from wryme_actors.store import feed, usage
 from wryme_actors.store.database import Tx
 from wryme_actors.store.row import Row
 from wryme_actors.traces import Attempt, CallTrace, Trace
+
+T = TypeVar("T", Attempt, CallTrace)
 
 
 @attrs.frozen
@@ -95,11 +98,11 @@ def erase_from(tx: Tx, row: Row, turn: int) -> None:
     """Any request since that turn may hold what is erased, and any error may quote it."""
     since = "WHERE win = ? AND turn >= ? AND chain IS NOT NULL"
     tx.run(f"UPDATE traces SET request = NULL {since} AND request IS NOT NULL", row.id, turn)
-    sql = f"SELECT turn, number, body FROM traces {since} AND body NOT LIKE ?"
-    for later, number, body in tx.run(sql, row.id, turn, '%"error":null%'):
-        attempt = attrs.evolve(msgspec.json.decode(body, type=Attempt), error=ERASED)
-        sql = "UPDATE traces SET body = ? WHERE win = ? AND turn = ? AND number = ?"
-        tx.run(sql, _encode(attempt), row.id, later, number)
+    found = tx.run(f"SELECT turn, number, body FROM traces {since}", row.id, turn)
+    for later, number, body in found:
+        if (attempt := _decode(body, Attempt)).error:
+            sql = "UPDATE traces SET body = ? WHERE win = ? AND turn = ? AND number = ?"
+            tx.run(sql, _encode(attrs.evolve(attempt, error=ERASED)), row.id, later, number)
 
 
 def _differences(tx: Tx, row: Row, chain: int, turn: int, number: int) -> list[bytes]:
@@ -114,11 +117,19 @@ def _differences(tx: Tx, row: Row, chain: int, turn: int, number: int) -> list[b
 
 def _rows(tx: Tx, row: Row, turn: int) -> list[Attempt | CallTrace]:
     sql = "SELECT chain, body FROM traces WHERE win = ? AND turn = ? ORDER BY number"
+    found = tx.run(sql, row.id, turn)
     return [
-        msgspec.json.decode(body, type=CallTrace if chain is None else Attempt)
-        for chain, body in tx.run(sql, row.id, turn)
+        _decode(body, CallTrace) if chain is None else _decode(body, Attempt)
+        for chain, body in found
     ]
 
 
 def _encode(what: Attempt | CallTrace) -> str:
-    return msgspec.json.encode(what).decode()
+    """The names would be half of its size, so fields go by their order, and may only be added."""
+    return msgspec.json.encode(attrs.astuple(what)).decode()
+
+
+def _decode(body: str, kind: type[T]) -> T:
+    fields = dict(zip(attrs.fields_dict(kind), msgspec.json.decode(body), strict=False))
+    fields["usage"] = dict(zip(attrs.fields_dict(Usage), fields["usage"], strict=False))
+    return msgspec.convert(fields, kind)
