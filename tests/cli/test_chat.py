@@ -8,7 +8,7 @@ import trio
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from wryme_actors import File, Text, tool
+from wryme_actors import File, Summary, Text, tool
 from wryme_actors.cli.chat.session import Session
 from wryme_actors.cli.chat.terminal import Frame, Interrupt, Line, Terminal
 from wryme_actors.cli.chat.view import View
@@ -190,6 +190,19 @@ async def test_a_window_opens_on_what_the_model_sees_with_senders_and_files(star
         async with chat(supervisor) as screen:
             assert "main> ann: look [file q␛[2J.csv]" in screen.done
             assert [word in screen.done for word in ("bravo", "alpha", "unsaid")] == [1, 0, 0]
+
+
+async def test_a_window_opens_on_its_summary_in_place_of_what_that_stands_for(start):
+    async with start(context=600) as supervisor:
+        window = await supervisor.window("main")
+        while not any(isinstance(entry, Summary) for entry in await window.history()):
+            turn = (await window.ask(f"q{(await window.info()).turns} " + "word " * 150)).turn
+        async with chat(supervisor) as screen:
+            assert ("summarised" in screen.done, "q0" in screen.done) == (True, False)
+        await window.rewind(1)
+        await window.ask("afresh")
+        async with chat(supervisor) as screen:
+            assert [word in screen.done for word in ("summ", f"q{turn - 1}", "afresh")] == [0, 0, 1]
 
 
 async def test_an_external_call_takes_what_is_typed_as_its_result(start, fake):

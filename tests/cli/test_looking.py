@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from tests.fixtures import until
-from wryme_actors import ApprovalNeeded, ConfigError, File, Limits, load_config, tool
+from wryme_actors import ApprovalNeeded, ConfigError, File, Limits, Summary, load_config, tool
 from wryme_actors.config.roster import Roster
 from wryme_actors.testing import Call, Fail, Finish
 from wryme_actors.tools import delegates
@@ -63,6 +63,17 @@ async def test_a_trace_draws_attempts_calls_and_delegates_in_their_order(rows, s
     assert (await rows("trace", "main", 1))[-1] == "in all: 100 in, 5 out, cost 0.00025"
     [whole] = await rows("trace", "--json")
     assert [one["status"] for one in json.loads(whole)["attempts"]] == [503, 200, 200, 401]
+
+
+async def test_a_trace_names_compactions_and_probes(rows, start, fake):
+    async with start(context=600) as supervisor:
+        window = await supervisor.window("main")
+        while not any(isinstance(entry, Summary) for entry in await window.history()):
+            await window.ask("word " * 150)
+        assert in_order(["compaction: HTTP 200", "cache missed: compaction"], await rows("trace"))
+        fake.script(Fail(400), Fail(400))
+        await (await window.say("go")).wait()
+        assert in_order(["request: HTTP 400", "probe: HTTP"], await rows("trace"))
 
 
 async def test_a_request_is_exact_in_a_pipe_and_harmless_in_a_terminal(

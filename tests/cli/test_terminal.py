@@ -133,7 +133,7 @@ async def test_escape_codes_from_a_model_or_a_tool_do_not_reach_the_terminal(tmu
     fake.script([Think(title), title, Call("shell", {"command": command})], "\x1b[2Jdone")
     await tmux.chat("--yes")
     await tmux.enter("go")
-    assert "␛]2;taken␇from the tool" in await tmux.shows("␛[2Jdone")
+    assert "← from the tool" in await tmux.shows("␛[2Jdone")
     assert "taken" not in await tmux("display", "-p", "#{pane_title}")
 
 
@@ -156,6 +156,12 @@ async def test_two_terminals_share_a_window_through_the_daemon(tmux, fake, spawn
         await tmux.chat(name="two")
         await tmux.enter("from two", "two")
         assert "main> from two" in await tmux.shows("for both")
+        await tmux.enter("/again")
+        await tmux.shows("\nok", "two")
+        await tmux.enter("/undo")
+        await tmux.shows("Rewound to before turn 1.", "two")
+        await tmux.enter("/fork")
+        await tmux.shows("main-2>")
         daemon.process.terminate()
         assert "wryme: the daemon has stopped" in await tmux.shows("status 1 icanon")
 

@@ -5,6 +5,7 @@ import re
 import httpx
 import pytest
 
+from tests.daemon.test_webhooks import receiver as receiver
 from tests.test_docs import blocks, page
 from wryme_actors.daemon.webhooks import load_webhooks
 
@@ -77,3 +78,13 @@ async def test_the_daemon_serves_the_files_hooks(spawn, path, store):
         async with httpx.AsyncClient(trust_env=False, verify=False) as http:
             answer = await http.post(f"{url}/webhooks/github", content="{}")
     assert "x-hub-signature-256 is missing" in answer.text
+
+
+async def test_a_post_that_a_kill_cuts_off_is_made_again(spawn, wryme, path, store, receiver):
+    path.write_text(receiver.hook("crm"))
+    async with spawn("serve", "--port", 0, "--store", store) as daemon:
+        await daemon.prints("bearer")
+        await wryme("-p", "hello", "--window", "a", "--store", store)
+        cut_off = await receiver.next()
+    async with spawn("serve", "--port", 0, "--store", store):
+        assert (await receiver.take()).id == cut_off.id

@@ -19,8 +19,8 @@ from wryme_actors import (
     Status,
     Step,
     Summary,
-    Window,
 )
+from wryme_actors.api import Window
 from wryme_actors.cli import options
 from wryme_actors.cli.options import Options
 from wryme_actors.cli.output import attached, cited, line, local_time, origin, say

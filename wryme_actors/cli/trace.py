@@ -10,7 +10,8 @@ import textwrap
 import attrs
 import click
 
-from wryme_actors import Attempt, CallTrace, Refused, Supervisor, Trace, Usage, Window
+from wryme_actors import Attempt, CallTrace, Refused, Trace, Usage
+from wryme_actors.api import Supervisor, Window
 from wryme_actors.cli import options
 from wryme_actors.cli.options import Options
 from wryme_actors.cli.output import line, local_time, money, say
