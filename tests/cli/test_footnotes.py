@@ -8,7 +8,7 @@ from spec.fixtures import Responses
 from tests.cli.test_chat import chat
 from wryme_actors import Citation, Notice, Reply, Status, Stored, TurnEnded, Usage
 from wryme_actors.cli.chat.view import View
-from wryme_actors.cli.looking import _readable
+from wryme_actors.cli.history import _speeches
 from wryme_actors.cli.prompt import _Printer
 from wryme_actors.testing import Raw
 
@@ -81,4 +81,4 @@ def test_an_entry_of_an_unknown_kind_is_shown_as_a_note():
     view = View()
     view.show(Stored("w", 1, 0, Novel("An image is withheld.")))
     assert "An image is withheld." in view.frame().done
-    assert _readable(Novel("An image is withheld.")).endswith(" note: An image is withheld.")
+    assert [*_speeches(Novel("An image is withheld."))] == [("note", "An image is withheld.")]
