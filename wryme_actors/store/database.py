@@ -1,6 +1,8 @@
 """What a database must provide, and how a batch of operations becomes one transaction."""
 
 import abc
+import functools
+import itertools
 import json
 import operator
 import threading
@@ -158,12 +160,15 @@ class Tx:
         """Write the changed rows. Call this before a query that reads `windows` itself."""
         for win, (row, saved) in self._rows.items():
             if (values := _values(row)) != saved:
-                changed = {
-                    c: new for c, new, old in zip(COLUMNS, values, saved, strict=True) if new != old
-                }
-                sets = ", ".join(f"{column} = ?" for column in changed)
-                self.run(f"UPDATE windows SET {sets} WHERE id = ?", *changed.values(), win)
+                changed = tuple(map(operator.ne, values, saved))
+                self.run(_update(changed), *itertools.compress(values, changed), win)
                 self._rows[win] = row, values
+
+
+@functools.lru_cache(256)
+def _update(changed: tuple[bool, ...]) -> str:
+    sets = ", ".join(f"{column} = ?" for column in itertools.compress(COLUMNS, changed))
+    return f"UPDATE windows SET {sets} WHERE id = ?"
 
 
 @attrs.define(eq=False)

@@ -1,6 +1,5 @@
 """A window's row. Operations change it in memory, and their transaction saves it once."""
 
-import functools
 import hashlib
 import json
 from typing import Any
@@ -65,13 +64,13 @@ class Row:
     delegated: int  # the delegates of the running turn
     traced: int  # rows in `traces`
 
-    @functools.cached_property
+    @property
     def name(self) -> str:
-        return json.loads(self.name_json)  # type: ignore[no-any-return]
+        return _parsed(self.name_json)  # type: ignore[no-any-return]
 
     @property
     def station(self) -> str | None:
-        return json.loads(self.station_json)  # type: ignore[no-any-return]
+        return _parsed(self.station_json)  # type: ignore[no-any-return]
 
     @property
     def settings(self) -> Settings:
@@ -92,8 +91,15 @@ class Row:
 
     @property
     def tools(self) -> tuple[str, ...] | None:
-        names: Any = json.loads(self.tools_json)
+        names: Any = _parsed(self.tools_json)
         return None if names is None else tuple(names)
+
+
+def _parsed(stored: str) -> Any:
+    """A row is loaded anew in each transaction, and most of these are null or a plain name."""
+    if stored == "null":
+        return None
+    return stored[1:-1] if stored[0] == '"' and "\\" not in stored else json.loads(stored)
 
 
 COLUMNS = tuple(field.metadata.get("column", field.name) for field in attrs.fields(Row))
