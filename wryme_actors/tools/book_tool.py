@@ -1,13 +1,11 @@
 """The `book` tool: the model's way to its circle's long-term memory."""
 
+import time
 from typing import Literal
 
 from wryme_actors.book.pages import Page, age, contents
 from wryme_actors.errors import ToolError
 from wryme_actors.history.text import clip
-from wryme_actors.store import pages
-from wryme_actors.store.database import Tx
-from wryme_actors.store.row import Row
 from wryme_actors.tools.context import ToolContext
 from wryme_actors.tools.definition import Tool, tool
 
@@ -17,12 +15,12 @@ _EXCERPT = 256
 
 def book() -> tuple[Tool, ...]:
     """The `book` tool, with `find`, `open`, `read`, `deem` and `dismiss`."""
-    return (tool(_book, name="book", safe_to_rerun=True),)
+    return (tool(_book, name="book", safe_to_rerun=True, uses_book=True),)
 
 
 def has_book(tools: dict[str, Tool]) -> bool:
     """A window with the book also has open pages and the prod."""
-    return "book" in tools and tools["book"].function is _book
+    return any(one.uses_book for one in tools.values())
 
 
 async def _book(
@@ -49,45 +47,29 @@ async def _book(
     """
     match action:
         case "find":
-            await context._commit(_consult, None)
-            return await context._read(_find, query or topic)
+            found = await context.book.find(query or topic, limit=_FOUND)
+            return "\n".join([await _line(context, page) for page in found]) or "No page matches."
         case "open" | "read":
-            text = await context._read(_read, topic)
-            await context._commit(_consult, topic if action == "open" else None)
-            return text
+            return await _read(context, topic, keep_open=action == "open")
         case "dismiss":
-            was_open = await context._commit(pages.dismiss, topic)
+            was_open = await context.book.dismiss(topic)
             return f"{topic!r} is put away." if was_open else f"{topic!r} was not open."
         case "deem":
             given = {"tags": tags, "people": people, "facts": facts, "plans": plans, "open": open}
             changes = {name: lines for name, lines in given.items() if lines is not None}
-            filed, more = 0, True
-            while more:
-                rows, more = await context._commit(pages.deem, topic, changes)
-                filed += rows
-            return f"Filed {filed} rows under {topic!r}."
+            return f"Filed {await context.book.deem(topic, **changes)} rows under {topic!r}."
 
 
-def _consult(tx: Tx, row: Row, keep_open: str | None) -> None:
-    """A model that has just used its book need not be reminded of it."""
-    if keep_open is not None and (page := pages.get(tx, row, keep_open)):
-        pages.open_page(tx, row, page)
-    row.quiet_rows = 0
+async def _line(context: ToolContext, page: Page) -> str:
+    excerpt = contents(page) or await context.book.thread(page.topic, 2 * _EXCERPT)
+    return f"{page.topic} ({age(page, time.time())}): {' '.join(clip(excerpt, _EXCERPT).split())}"
 
 
-def _find(tx: Tx, row: Row, query: str) -> str:
-    def line(page: Page) -> str:
-        excerpt = contents(page) or pages.thread(tx, row, page.topic, 2 * _EXCERPT)
-        return f"{page.topic} ({age(page, tx.now)}): {' '.join(clip(excerpt, _EXCERPT).split())}"
-
-    return "\n".join(map(line, pages.find(tx, row, query, _FOUND))) or "No page matches."
-
-
-def _read(tx: Tx, row: Row, topic: str) -> str:
-    if (page := pages.get(tx, row, topic)) is None:
+async def _read(context: ToolContext, topic: str, *, keep_open: bool) -> str:
+    if (page := await context.book.read(topic, keep_open=keep_open)) is None:
         raise ToolError(
             f"There is no page {topic!r}. Use find to look for one, or deem to make it."
         )
-    thread = pages.thread(tx, row, topic, tx.limits.thread_chars)
-    head = f"{page.topic}, inked {age(page, tx.now)}"
+    thread = await context.book.thread(topic, context.limits.thread_chars)
+    head = f"{page.topic}, inked {age(page, time.time())}"
     return "\n".join(filter(None, [head, contents(page), thread and f"Thread:\n{thread}"]))

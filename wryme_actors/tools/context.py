@@ -1,5 +1,10 @@
-"""What a tool may know and do besides its arguments."""
+"""What a tool may know and do besides its arguments.
 
+The built-in tool sets use nothing but the public part of `ToolContext`.
+"""
+
+import datetime
+import os
 from collections.abc import Awaitable, Callable, Iterable
 from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar, overload
 
@@ -7,13 +12,29 @@ import attrs
 
 from wryme_actors.config.limits import Limits
 from wryme_actors.config.roster import Roster
+from wryme_actors.config.secrets import SHORTEST_IN_CONTENT
+from wryme_actors.errors import Refused
+from wryme_actors.history.entries import Delivery
+from wryme_actors.history.text import storable
+from wryme_actors.store import items, jobs, windows
 from wryme_actors.store.database import Tx
+from wryme_actors.store.items import Pending
+from wryme_actors.store.jobs import Job
 from wryme_actors.store.reader import Reader
 from wryme_actors.store.row import Row
+from wryme_actors.store.when import When
+from wryme_actors.tools import processes
+from wryme_actors.tools.context_book import ToolBook
+from wryme_actors.tools.returned import words_and_attachments
 from wryme_actors.tools.threads import ToolThreads
 
 P = ParamSpec("P")
 T = TypeVar("T")
+
+_REMINDER = (
+    "remind"  # A reminder has this sender, so that no tool touches the application's timers.
+)
+_SHORT = 60.0  # seconds; a reminder that is due sooner counts toward `Limits.chain`
 
 
 @attrs.frozen
@@ -53,7 +74,7 @@ class Background(Protocol):
 
 @attrs.frozen
 class Host:
-    """The built-in tools' way to the supervisor."""
+    """A call's way to the supervisor."""
 
     limits: Limits
     roster: Roster
@@ -77,6 +98,32 @@ class ToolContext:
     _delegate_to: Callable[..., Awaitable[Any]] | None = attrs.field(
         default=None, kw_only=True, repr=False, eq=False
     )
+
+    @property
+    def limits(self) -> Limits:
+        return self._host.limits
+
+    @property
+    def book(self) -> ToolBook:
+        return ToolBook(self._commit, self._read)
+
+    def redact(self, text: str) -> str:
+        """Hide the shops' keys, as is done to every result."""
+        return self._host.roster.secrets.redact(text, SHORTEST_IN_CONTENT)
+
+    def environment(self) -> dict[str, str]:
+        """The variables for a process that this call starts.
+
+        They hold no shop's key, and have a mark by which the process is ended after a crash.
+        """
+        secrets = self._host.roster.secrets
+        # A placeholder key such as "lm-studio" is also the name of a folder on the PATH.
+        kept = {
+            name: value
+            for name, value in os.environ.items()
+            if name == "PATH" or (value.strip() not in secrets and value == self.redact(value))
+        }
+        return kept | {processes.VARIABLE: f"{self._host.jobs.mark} {self.call_id}"}
 
     @overload
     async def delegate(
@@ -107,6 +154,89 @@ class ToolContext:
         assert self._delegate_to
         return await self._delegate_to(task, station, tools, into)
 
+    async def start_job(
+        self,
+        what: str,
+        run: Callable[[], Awaitable[object]],
+        *,
+        after: float = 0,
+        timeout: float | None = None,
+        output: Callable[[], str] = str,
+    ) -> str:
+        """Return what `run()` gives within `after` seconds, or else word that it is now a job.
+
+        A job's result comes as a delivery. `output()` is what it has to show so far.
+        """
+        for name, seconds in (("after", after), ("timeout", timeout or 0)):
+            if not (isinstance(seconds, int | float) and seconds >= 0):
+                raise Refused(f"{name} must be a number of seconds, 0 or more, not {seconds!r}")
+
+        async def result() -> str:
+            text, attached = words_and_attachments(await run())
+            return text + "\n[Left out: a job's result holds only text.]" * bool(attached)
+
+        def so_far() -> str:
+            try:
+                return str(output())
+            except Exception as error:  # The jobs' actor calls this, and must outlive it.
+                return f"[Its output cannot be shown: {type(error).__name__}.]"
+
+        return await self._host.jobs.start(self._win, Work(what, result, timeout, so_far), after)
+
+    async def jobs(self) -> list[Job]:
+        """The window's running jobs, on any node."""
+        return await self._read(jobs.running)
+
+    def job_output(self, id: str) -> str | None:
+        """A job's output so far. Returns None if it is not running on this node."""
+        return self._host.jobs.output(self._win, id)
+
+    async def stop_job(self, id: str) -> None:
+        """Its result still comes as a delivery."""
+        await self._commit(jobs.stop, id)
+
+    async def neighbours(self) -> list[str]:
+        """The names of the other windows in the circle, as many as a result could hold."""
+        return await self._read(windows.neighbours, self.limits.result_chars // 4)
+
+    async def send_note(self, to: str, text: str) -> bool:
+        """Send a note to a neighbour. Returns False if `Limits.chain` keeps it from waking them."""
+        host, text = self._host, self._brief("a note", text)
+        if (win := await host.reader.read(windows.find, to)) is None:
+            raise windows.no_neighbour(to)
+        return await host.writer.commit_on(win, windows.send_note, self._win, text)
+
+    async def set_reminder(
+        self,
+        text: str,
+        *,
+        after: float | datetime.timedelta | None = None,
+        at: datetime.datetime | None = None,
+        cron: str | None = None,
+        zone: str | None = None,
+    ) -> int:
+        """Set a timer for this window, as `Window.deliver` does, and return its id."""
+        if (after, at, cron) == (None, None, None):
+            raise Refused("a reminder needs one of after, at and cron")
+        when = When.of(after, at, cron, zone)
+        return await self._commit(_set_reminder, self._brief("a reminder", text), when)
+
+    async def reminders(self) -> list[Pending]:
+        """The timers that tools have set for this window."""
+        waiting = await self._host.reader.pending(self._win)
+        return [one for one in waiting if (one.source, one.sender) == ("timer", _REMINDER)]
+
+    async def cancel_reminder(self, id: int) -> bool:
+        """Returns False if there is no such reminder."""
+        is_ours = any(one.id == id for one in await self.reminders())
+        return is_ours and await self._commit(items.cancel_timer, id)
+
+    def _brief(self, what: str, text: str) -> str:
+        most = self.limits.note_chars
+        if not (isinstance(text, str) and 0 < len(text.strip()) <= most):
+            raise Refused(f"{what} is text of 1 to {most} characters (Limits.note_chars)")
+        return storable(text)
+
     async def _commit(
         self, run: Callable[Concatenate[Tx, Row, P], T], /, *args: P.args, **kwargs: P.kwargs
     ) -> T:
@@ -122,3 +252,9 @@ class ToolContext:
         self, look: Callable[Concatenate[Tx, Row, P], T], /, *args: P.args, **kwargs: P.kwargs
     ) -> T:
         return await self._host.reader.read_on(self._win, look, *args, **kwargs)
+
+
+def _set_reminder(tx: Tx, row: Row, text: str, when: When) -> int:
+    short = when.cron is None and when.first(tx.now) < tx.now + _SHORT
+    hops = row.hops + 1 if short else 0
+    return items.deliver(tx, row, Delivery(text, "timer", _REMINDER), None, True, when, hops)

@@ -29,9 +29,10 @@ class Tool:
     background: bool = False
     external: bool = False
     expires_after: float | None = None
+    starts_jobs: bool = attrs.field(default=False, repr=False)
+    uses_book: bool = attrs.field(default=False, repr=False)
     _parse: schemas.Parser = attrs.field(repr=False)
     _contexts: tuple[str, ...] = attrs.field(repr=False)
-    _starts_jobs: bool = attrs.field(default=False, repr=False)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self.function(*args, **kwargs)
@@ -52,6 +53,8 @@ class Options(TypedDict, total=False):
     background: bool
     external: bool  # The function is never run, and the result comes through `window.resolve`.
     expires_after: float | None  # the seconds that a call waits for its approval or its result
+    starts_jobs: bool  # A window that has this tool has `job` too.
+    uses_book: bool  # A window that has this tool is shown its open pages, and the prod.
 
 
 @overload
@@ -90,7 +93,7 @@ def tool(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
         function=function,
         parse=parse,
         contexts=tuple(n for n, kind in schemas.hints(function).items() if kind is ToolContext),
-        starts_jobs=options.get("background", False),
+        starts_jobs=options.pop("starts_jobs", False) or options.get("background", False),
         **options,
     )
 

@@ -3,7 +3,6 @@
 from typing import Literal
 
 from wryme_actors.errors import ToolError
-from wryme_actors.store import jobs
 from wryme_actors.tools.context import ToolContext
 from wryme_actors.tools.definition import Tool, tool
 
@@ -18,7 +17,7 @@ async def job(
     Args:
         id: The job to peek at or stop.
     """
-    running = await context._read(jobs.running)
+    running = await context.jobs()
     if action == "list":
         lines = (f"{job.id}, for {job.seconds:.0f} s: {job.what}" for job in running)
         return "\n".join(lines) or "No jobs are running."
@@ -28,9 +27,9 @@ async def job(
             f"No job {id!r} is running. If it has ended, its result goes to your inbox."
         )
     if action == "stop":
-        await context._commit(jobs.stop, id)
+        await context.stop_job(id)
         return f"Job {id} is being stopped. Its result will come to your inbox."
-    output = context._host.jobs.output(context._win, id)
+    output = context.job_output(id)
     return f"Job {id} is running. " + (f"So far:\n{output}" if output else "No output can be seen.")
 
 

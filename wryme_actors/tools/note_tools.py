@@ -2,7 +2,6 @@
 
 from wryme_actors.errors import ToolError
 from wryme_actors.history.text import storable
-from wryme_actors.store import windows
 from wryme_actors.tools.context import ToolContext
 from wryme_actors.tools.definition import Tool, tool
 
@@ -14,7 +13,7 @@ def notes() -> tuple[Tool, ...]:
 
 async def list_windows(context: ToolContext) -> list[str] | str:
     """List the other windows that you can send notes to."""
-    names = await context._read(windows.neighbours, context._host.limits.result_chars // 4)
+    names = await context.neighbours()
     return [*map(storable, names)] or "There are no other windows in this circle."
 
 
@@ -25,11 +24,9 @@ async def send_note(context: ToolContext, to: str, text: str) -> str:
         to: The window's name.
         text: The note. The reader cannot see your conversation, so say all that it needs.
     """
-    host, most = context._host, context._host.limits.note_chars
+    most = context.limits.note_chars
     if not text.strip() or len(text) > most:
         raise ToolError(f"Not sent: a note has 1 to {most} characters, and this has {len(text)}.")
-    if (win := await host.reader.read(windows.find, to)) is None:
-        raise windows.no_neighbour(to)
-    if await host.writer.commit_on(win, windows.send_note, context._win, text):
+    if await context.send_note(to, text):
         return "Sent. Any reply will come to your inbox."
     return "Stored, but it will not wake them: this exchange has gone on too long without a user."

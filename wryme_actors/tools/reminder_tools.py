@@ -4,17 +4,11 @@ import datetime
 from typing import Literal
 
 from wryme_actors.errors import ToolError
-from wryme_actors.history.entries import Delivery
 from wryme_actors.history.text import clip
-from wryme_actors.store import items
-from wryme_actors.store.database import Tx
-from wryme_actors.store.row import Row
 from wryme_actors.store.when import When
 from wryme_actors.tools.context import ToolContext
 from wryme_actors.tools.definition import Tool, tool
 
-_SENDER = "remind"  # so that the model cannot touch the application's timers
-_SHORT = 60.0  # seconds; a reminder that is due sooner counts toward `Limits.chain`
 _ASLEEP = " (It will not wake you: this has gone on too long without a user.)"
 
 
@@ -47,42 +41,32 @@ def reminders(*, zone: str | None = None) -> tuple[Tool, ...]:
         """
         now = datetime.datetime.now(datetime.UTC)
         if action == "set":
-            most = context._host.limits.note_chars
+            most = context.limits.note_chars
             if not 0 < len(text.strip()) <= most or not (after is not None or at or cron):
                 raise ToolError(f"Give a text of at most {most} characters, and after, at or cron.")
             # Models fill the fields that they do not mean with 0 and "".
             delay = (after or None) if at or cron else after
-            when = When.of(delay, _time(at) if at else None, cron or None, zone)
+            time = _time(at) if at else None
+            when = When.of(delay, time, cron or None, zone)
             if when.at is not None and when.at < now.timestamp():  # models guess today's date
                 raise ToolError(f"Not set. That time has passed: it is now {shown(now)}.")
             if when.cron and len(when.cron.split()) > 5:  # A sixth is for seconds.
                 raise ToolError("Not set. A cron schedule has five fields, the first for minutes.")
-            id = await context._commit(_set, text, when)
-        mine = {
-            item.id: item
-            for item in await context._host.reader.pending(context._win)
-            if item.sender == _SENDER and item.source == "timer"
-        }
+            id = await context.set_reminder(text, after=delay, at=time, cron=when.cron, zone=zone)
         if action == "cancel":
-            if id not in mine or not await context._commit(items.cancel_timer, id):
+            if not await context.cancel_reminder(id):
                 raise ToolError(f"There is no reminder {id}.")
             return f"Reminder {id} is cancelled."
         lines = [
             f"Reminder {item.id} is set for {shown(item.due or now)}"
             f"{f', then by {item.cron}' if item.cron else ''}: {clip(item.text, 256)}"
             f"{'' if item.wake else _ASLEEP}"
-            for item in mine.values()
+            for item in await context.reminders()
             if action == "list" or item.id == id
         ]
         return "\n".join([f"It is now {shown(now)}.", *(lines or ["No reminders are set."])])
 
     return (tool(remind),)
-
-
-def _set(tx: Tx, row: Row, text: str, when: When) -> int:
-    short = when.cron is None and when.first(tx.now) < tx.now + _SHORT
-    hops = row.hops + 1 if short else 0
-    return items.deliver(tx, row, Delivery(text, "timer", _SENDER), None, True, when, hops)
 
 
 def _time(text: str) -> datetime.datetime:

@@ -7,14 +7,12 @@ import os
 import subprocess
 from collections.abc import Mapping
 
-import attrs
 import trio
 
 from wryme_actors.errors import ConfigError, ToolError
 from wryme_actors.tools import processes
-from wryme_actors.tools.context import ToolContext, Work
+from wryme_actors.tools.context import ToolContext
 from wryme_actors.tools.definition import Tool, check_timeout, tool
-from wryme_actors.tools.results import without_keys
 from wryme_actors.tools.terminal import Terminal
 
 _DRAIN = 0.2  # seconds; a process that got away may hold the pipe open for ever
@@ -50,30 +48,23 @@ def shell(
         A slow command goes on as a job, and its result comes to your inbox. Whatever a command
         leaves running is ended with it, so do not use & or nohup.
         """
-        host, output = context._host, Terminal(context._host.limits.result_chars)
-        # A placeholder key such as "lm-studio" is also the name of a folder on the PATH.
-        environment = {
-            name: value
-            for name, value in os.environ.items()
-            if name == "PATH"
-            or (value.strip() not in host.roster.secrets and value == without_keys(host, value))
-        }
-        environment |= {**(env or {}), processes.VARIABLE: f"{host.jobs.mark} {context.call_id}"}
+        output, marked = Terminal(context.limits.result_chars), context.environment()
+        environment = marked | {**(env or {}), processes.VARIABLE: marked[processes.VARIABLE]}
         memory = str(memory_bytes // 1024) if memory_bytes else ""
         login_shell = environment.get("SHELL") or "/bin/sh"
         argv = ["/bin/sh", "-c", _WRAPPER, "sh", memory, login_shell, "-c", command]
 
         async def run() -> str:
-            status = await _run(argv, environment, cwd, output, host.limits.grace)
+            status = await _run(argv, environment, cwd, output, context.limits.grace)
             if status:
                 raise ToolError(f"{output}\n[exit status {status}]".lstrip())
             return str(output)
 
-        work = Work(f"$ {command}", run, timeout, output.__str__)
-        return await host.jobs.start(context._win, work, background_after)
+        return await context.start_job(
+            f"$ {command}", run, after=background_after, timeout=timeout, output=output.__str__
+        )
 
-    made = tool(shell, timeout=math.inf, needs_approval=needs_approval)
-    return (attrs.evolve(made, starts_jobs=True),)
+    return (tool(shell, timeout=math.inf, needs_approval=needs_approval, starts_jobs=True),)
 
 
 async def _run(

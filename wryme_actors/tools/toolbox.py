@@ -53,7 +53,7 @@ class Toolbox:
         self._sets = [one if isinstance(one, LateTools) else list(one) for one in sets]
         self._away = [one for one in self._sets if isinstance(one, LateTools) and one.absence]
         given = [tool for one in self._sets for tool in one]
-        self._job = [job_tool()] if any(tool._starts_jobs for tool in given) else []
+        self._job = [job_tool()] if any(tool.starts_jobs for tool in given) else []
         self._all: dict[str, Tool] = {}
         for tool in [*given, *self._job, _INBOX]:
             if self._all.setdefault(tool.name, tool) is not tool:
@@ -81,7 +81,7 @@ class Toolbox:
         """In a fixed order, with a window's own `external` ones and the built-in ones needed."""
         self._admit()
         chosen = [tool for tool in self._all.values() if names is None or tool.name in names]
-        if any(tool._starts_jobs for tool in chosen):
+        if any(tool.starts_jobs for tool in chosen):
             chosen += self._job
         for own in map(_external, map(json.dumps, external)):
             if any(own.name == tool.name for tool in [*chosen, _INBOX]):

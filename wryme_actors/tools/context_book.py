@@ -1,0 +1,60 @@
+"""`ToolContext.book`: the circle's book, as the calling window's model uses it."""
+
+from collections.abc import Awaitable, Callable, Iterable
+from typing import Any
+
+import attrs
+
+from wryme_actors.book.pages import LISTS, Page
+from wryme_actors.errors import Refused
+from wryme_actors.store import pages
+from wryme_actors.store.database import Tx
+from wryme_actors.store.row import Row
+
+
+@attrs.frozen(repr=False)
+class ToolBook:
+    """A model that has just looked something up need not be reminded of its book, and is not."""
+
+    _commit: Callable[..., Awaitable[Any]]
+    _read: Callable[..., Awaitable[Any]]
+
+    async def find(self, query: str, *, limit: int = 6) -> list[Page]:
+        """The pages that match best, or the latest ones for an empty query."""
+        await self._commit(_consult, None)
+        return list(await self._read(pages.find, query, limit))
+
+    async def read(self, topic: str, *, keep_open: bool = False) -> Page | None:
+        """With `keep_open`, the page is in the window's system prompt until it is dismissed."""
+        page: Page | None = await self._read(pages.get, topic)
+        if page:
+            await self._commit(_consult, topic if keep_open else None)
+        return page
+
+    async def thread(self, topic: str, chars: int) -> str:
+        """The end of what was filed under the topic, in about so many characters."""
+        return str(await self._read(pages.thread, topic, chars))
+
+    async def dismiss(self, topic: str) -> bool:
+        """Put an open page away. Returns False if it was not open."""
+        return bool(await self._commit(pages.dismiss, topic))
+
+    async def deem(self, topic: str, **lists: Iterable[str]) -> int:
+        """File the unfiled conversation under a topic, and replace these of the page's lists.
+
+        Returns how many rows were filed.
+        """
+        if unknown := lists.keys() - LISTS:
+            raise Refused(f"a page has no list {unknown.pop()!r}; it has {', '.join(LISTS)}")
+        page = Page(topic, **lists)  # type: ignore[arg-type]
+        changes, filed, more = {name: getattr(page, name) for name in lists}, 0, True
+        while more:
+            rows, more = await self._commit(pages.deem, topic, changes)
+            filed += rows
+        return filed
+
+
+def _consult(tx: Tx, row: Row, keep_open: str | None) -> None:
+    if keep_open is not None and (page := pages.get(tx, row, keep_open)):
+        pages.open_page(tx, row, page)
+    row.quiet_rows = 0
