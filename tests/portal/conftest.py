@@ -26,13 +26,14 @@ def store(tmp_path):
 
 @pytest.fixture
 def start(fake, store):
-    def opened(*tools, **limits):
+    def opened(*tools, hooks=(), shop=None, **limits):
         return portal.open_supervisor(
             store=store,
-            shops=[fake.shop()],
+            shops=[shop or fake.shop()],
             stations=[Station(name="main", model="scripted")],
             tools=tools,
-            limits=Limits(backoff=0, **limits),
+            hooks=hooks,
+            limits=Limits(**{"backoff": 0, "drain": 0} | limits),
         )
 
     yield opened

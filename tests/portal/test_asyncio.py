@@ -37,6 +37,7 @@ from wryme_actors.portal.proxy import _HANDLES
 from wryme_actors.store.sqlite import SQLite
 from wryme_actors.testing import Call, Fail, Say, Stall
 from wryme_actors.tools import mcp, reminders, shell
+from wryme_actors.tools.context_book import ToolBook
 
 
 def on_asyncio(test):
@@ -92,7 +93,8 @@ def test_every_public_class_with_async_methods_is_proxied():
         for kind in filter(inspect.isclass, public)
         if inspect.getmembers(kind, inspect.iscoroutinefunction)
     }
-    assert handles - {ToolContext} == {*_HANDLES, wryme_actors.Supervisor}
+    lent = {ToolContext, wryme_actors.Supervisor}  # No call returns these.
+    assert handles - {wryme_actors.Hooks} | {ToolBook} == {*_HANDLES, *lent}
 
 
 @on_asyncio

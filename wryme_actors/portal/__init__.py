@@ -44,39 +44,61 @@ class _Portal:
 
 @contextlib.contextmanager
 def _blocking(opener: Callable[..., Any], settings: dict[str, Any]) -> Iterator[Any]:
-    thread = TrioThread(opener(**settings))
+    thread = TrioThread()
+    thread.start(opener(**settings))
     try:
-        yield BlockingProxy(thread.entered.result(), thread)
+        with _hurrying_if_interrupted(thread):
+            yield BlockingProxy(thread.entered.result(), thread)
     finally:
-        thread.stop().result()
+        try:
+            with _hurrying_if_interrupted(thread):
+                thread.stop().exception()
+        finally:
+            thread.stop().result()
 
 
 @contextlib.asynccontextmanager
 async def _async(opener: Callable[..., Any], settings: dict[str, Any]) -> AsyncIterator[Supervisor]:
+    thread = TrioThread()
+    host = Host(thread, settings.get("limits", Limits()).grace)
     async with contextlib.AsyncExitStack() as stack:
+        settings = {name: host.adopt(name, given) for name, given in settings.items()}
         if "tools" in settings:
-            host = Host(settings.get("limits", Limits()).grace)
-            settings |= {"tools": [await host.adopt(given, stack) for given in settings["tools"]]}
-        thread = TrioThread(opener(**settings))
+            settings["tools"] = [await host.adopt_tools(one, stack) for one in settings["tools"]]
+        thread.start(opener(**settings))
         try:
-            proxy: Any = AsyncProxy(await asyncio.wrap_future(thread.entered), thread)
-            yield proxy
+            with _hurrying_if_interrupted(thread):
+                entered = await asyncio.wrap_future(thread.entered)
+                proxy: Any = AsyncProxy(entered, thread, host.adopt)
+                yield proxy
         finally:
-            # Under anyio, which Starlette uses, a cancelled task is cancelled again at every
-            # await. Without the shield it would not wait for the supervisor to stop.
-            with anyio.CancelScope(shield=True):
-                await _despite_cancels(asyncio.wrap_future(thread.stop()))
+            await _stop(thread)
 
 
-async def _despite_cancels(future: asyncio.Future[None]) -> None:
-    """Wait for the future, and only then pass on a cancel that came meanwhile."""
-    cancelled = None
-    while not future.done():
+@contextlib.contextmanager
+def _hurrying_if_interrupted(thread: TrioThread) -> Iterator[None]:
+    """As in Trio, a cancel or a Ctrl-C does not wait for the drain, and an exception does."""
+    try:
+        yield
+    except BaseException as error:
+        if not isinstance(error, Exception):
+            thread.hurry()
+        raise
+
+
+async def _stop(thread: TrioThread) -> None:
+    """Wait for the thread's end, and only then pass on a cancel that came meanwhile."""
+    ended, cancelled = asyncio.wrap_future(thread.stop()), None
+    while not ended.done():
         try:
-            await asyncio.wait([future])
+            # Under anyio, which Starlette uses, a cancelled task is cancelled again at every
+            # await. Without the shield this loop would spin.
+            with anyio.CancelScope(shield=cancelled is not None):
+                await asyncio.wait([ended])
         except asyncio.CancelledError as error:
             cancelled = error
-    future.result()
+            thread.hurry()
+    ended.result()
     if cancelled:
         raise cancelled
 

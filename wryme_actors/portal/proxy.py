@@ -12,21 +12,36 @@ import inspect
 from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import Future
 from contextlib import AbstractAsyncContextManager
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 import trio
 
 from wryme_actors import ApprovalFeed, Book, Events, Feed, State, Stopped, Turn, Window
-from wryme_actors.portal.thread import TrioThread
+from wryme_actors.tools.context_book import ToolBook
 
-_HANDLES = (Window, Turn, Book, Feed, ApprovalFeed, State, Events)  # All else is plain data.
+# All else is plain data.
+_HANDLES = (Window, Turn, Book, ToolBook, Feed, ApprovalFeed, State, Events)
 _BATCH = 256
 
 
-class BlockingProxy:
-    """For plain code: a call returns its result, `with` enters and `for` iterates."""
+class WayToTrio(Protocol):
+    def submit(self, function: Callable[[], Any]) -> Future[Any]: ...
+    def check_present(self) -> None: ...
 
-    def __init__(self, target: Any, thread: TrioThread) -> None:
+
+class BlockingProxy:
+    """For plain code: a call returns its result, `with` enters and `for` iterates.
+
+    Each argument of a call goes through `adopt`, with its keyword if it has one.
+    """
+
+    def __init__(
+        self,
+        target: Any,
+        thread: WayToTrio,
+        adopt: Callable[[str | None, Any], Any] = lambda keyword, value: value,
+    ) -> None:
+        self._adopt = adopt
         self._target = target
         self._thread = thread
         self._items = collections.deque[Any]()
@@ -65,16 +80,29 @@ class BlockingProxy:
         return functools.partial(self._call, method)
 
     def _call(self, method: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-        future = self._thread.submit(functools.partial(method, *args, **kwargs))
+        future = self._submit(method, args, kwargs)
         try:
             return self._wrap(future.result())
         finally:
             future.cancel()  # stops the call in Trio if Ctrl-C interrupted the wait
 
+    def _submit(
+        self, method: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> Future[Any]:
+        def passed(keyword: str | None, value: Any) -> Any:
+            is_proxy = isinstance(value, BlockingProxy)
+            return value._target if is_proxy else self._adopt(keyword, value)
+
+        named = {keyword: passed(keyword, value) for keyword, value in kwargs.items()}
+        call = functools.partial(method, *(passed(None, value) for value in args), **named)
+        return self._thread.submit(call)
+
     def _wrap(self, value: Any) -> Any:
         if isinstance(value, AbstractAsyncContextManager):
             return self._manager(value)
-        return type(self)(value, self._thread) if isinstance(value, _HANDLES) else value
+        if isinstance(value, _HANDLES):
+            return type(self)(value, self._thread, self._adopt)
+        return value
 
     def _manager(self, manager: AbstractAsyncContextManager[Any]) -> Any:
         return self._entering(manager)
@@ -143,8 +171,7 @@ class AsyncProxy(BlockingProxy):
 
     def _method(self, method: Callable[..., Any]) -> Callable[..., Any]:
         async def call(*args: Any, **kwargs: Any) -> Any:
-            future = self._thread.submit(functools.partial(method, *args, **kwargs))
-            return self._wrap(await asyncio.wrap_future(future))
+            return self._wrap(await awaited(self._submit(method, args, kwargs)))
 
         return call if inspect.iscoroutinefunction(method) else super()._method(method)
 
@@ -152,6 +179,13 @@ class AsyncProxy(BlockingProxy):
     async def _manager(self, manager: AbstractAsyncContextManager[Any]) -> AsyncIterator[Any]:
         with self._entering(manager) as value:
             yield value
+
+
+async def awaited(future: Future[Any]) -> Any:
+    """Wait on the loop for a call in Trio, and raise the very exception that it raised."""
+    with contextlib.suppress(Exception):  # asyncio may raise a copy.
+        await asyncio.wrap_future(future)
+    return future.result()
 
 
 async def _ready(items: AsyncIterator[Any]) -> list[Any]:
