@@ -69,13 +69,14 @@ def days_later(monkeypatch):
 
 
 def starter(fake, store):
-    def opened(*tools, shop=None, **settings):
+    def opened(*tools, shop=None, hooks=(), **settings):
         limits = {k: settings.pop(k) for k in list(settings) if k in attrs.fields_dict(Limits)}
         return open_supervisor(
             store=store,
             shops=[fake.shop(**shop or {})],
             stations=[Station(name="main", model="scripted", **settings)],
             tools=tools,
+            hooks=hooks,
             limits=Limits(**QUICK | limits),
         )
 
@@ -93,7 +94,7 @@ async def until(events, kind, **fields):
 async def drain(events):
     """The events that have already come."""
     found = []
-    while events._receive.statistics().current_buffer_used:
+    while events._unread:
         found.append(await anext(events))
     return found
 
