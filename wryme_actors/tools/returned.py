@@ -38,7 +38,7 @@ def _words(value: object, found: list[Attachment]) -> str:
         return _mark(value, found)
     try:
         text = msgspec.json.encode(value, enc_hook=_plain).decode()
-        if '{"url":"' in text:  # Only then can it hold an attachment, and the search is slow.
+        if '"url":"' in text:  # Only then can it hold an attachment, and the search is slow.
             text = msgspec.json.encode(_lifted(value, found), enc_hook=_plain).decode()
     except (TypeError, ValueError, RecursionError):
         return repr(value)
