@@ -79,6 +79,7 @@ def test_an_agent_takes_a_ticket_over_and_hands_it_back(desk, model):
     with desk() as client:
         client.put("/acme/1/takeover")
         assert say(client, "acme/1", "A person, please") is None
+        client.put("/acme/1/takeover")  # A second click loses nothing.
         assert [one["text"] for one in client.get("/acme/1/waiting").json()] == ["A person, please"]
         assert client.post("/acme/1/regenerate").status_code == 409
         assert client.post("/acme/1/answers", json={"text": "Here."}).json()["text"] == "Here."

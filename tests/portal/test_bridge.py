@@ -10,6 +10,7 @@ import threading
 import anyio
 import attrs
 import pytest
+import trio
 from opentelemetry import trace
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
@@ -252,6 +253,30 @@ async def test_a_key_function_runs_on_the_loop_from_the_start_and_after_configur
         await window.ask("Two")
     sent = [request.headers["authorization"] for request in fake.requests]
     assert sent == ["Bearer first-key", "Bearer second-key"]
+
+
+@on_asyncio
+async def test_a_plain_tool_reaches_its_context_by_way_of_the_loop(start, fake):
+    loop = asyncio.get_running_loop()
+
+    def plain(context: ToolContext) -> str:
+        return asyncio.run_coroutine_threadsafe(context.delegate("Task"), loop).result()
+
+    fake.script(Call("plain"), "Done.")
+    async with start(plain) as supervisor:
+        window = await supervisor.window("w")
+        await window.ask("Go")
+        assert await results(window) == ["Done."]
+
+
+def test_with_no_loop_a_plain_tool_reaches_its_context_by_way_of_trio(start, fake):
+    def plain(context: ToolContext) -> str:
+        return trio.from_thread.run(context.delegate, "Task")
+
+    fake.script(Call("plain"), "Done.")
+    with start(plain) as supervisor:
+        supervisor.window("w").ask("Go")
+    assert fake.requests[-1].lines[-1] == ("result", "Done.")
 
 
 def test_a_turn_may_be_given_as_an_argument(start):

@@ -1,6 +1,7 @@
 """The public values, returned from FastAPI's routes."""
 
 import asyncio
+import datetime
 import json
 from typing import Any
 
@@ -80,7 +81,10 @@ def test_a_reply_and_entries_are_the_same_json_under_any_annotation(values):
     both = {"reply": reply, "history": history}
     for value, annotation in [(both, None), (both, dict), (both, Page), (Page(**both), Page)]:
         assert served(value, annotation)[0] == {"reply": plain, "history": entries}
-    assert served(info, WindowInfo)[0] == served(info)[0]
+    typed, untyped = served(info, WindowInfo)[0], served(info)[0]
+    for one in (typed, untyped):  # Pydantic spells UTC as Z, and FastAPI as +00:00.
+        assert datetime.datetime.fromisoformat(one.pop("last_active")) == info.last_active
+    assert typed == untyped
     ended = served(wryme_actors.TurnEnded("w", 1, reply), Event)[0]
     assert (ended["kind"], ended["reply"]) == ("TurnEnded", plain)
 
