@@ -1,12 +1,14 @@
 """Routes that read and acknowledge a feed."""
 
+from collections.abc import Awaitable
 from typing import Annotated
 
 import attrs
 import trio
 from msgspec import Meta
 
-from wryme_actors import Reply, StoreError, Supervisor
+from wryme_actors import Reply, StoreError
+from wryme_actors.daemon.access import Access
 from wryme_actors.daemon.route import route
 from wryme_actors.daemon.routes.parameters import Limit, Seconds
 
@@ -21,29 +23,28 @@ class FeedItem:
     reply: Reply
 
 
-@route("GET", "/feed")
+@route("GET", "/feed", needs="read")
 async def feed(
-    supervisor: Supervisor, name: str, limit: Limit = 100, wait: Seconds = 0
+    access: Access, name: str, prefix: str | None = None, limit: Limit = 100, wait: Seconds = 0
 ) -> list[Reply]:
     """The oldest replies that this feed has not acknowledged. Waits up to `wait` for one."""
-    replies = supervisor.feed(name)
+    replies = access.feed(name, prefix=prefix)
     with trio.move_on_after(wait):
         await anext(replies)
     return await replies.unacknowledged(limit)
 
 
-@route("POST", "/ack")
-async def ack(supervisor: Supervisor, name: str, *, id: int) -> None:
+@route("POST", "/ack", needs="say")
+async def ack(access: Access, name: str, prefix: str | None = None, *, id: int) -> None:
     """Never give this reply to this feed again, nor any before it."""
-    with trio.move_on_after(_ACK_TIMEOUT):
-        return await supervisor.feed(name).ack(id)
-    raise StoreError("the store takes no writes just now. Is the disk full?")
+    await in_time(access.feed(name, prefix=prefix).ack(id))
 
 
-@route("GET", "/feed/page")
+@route("GET", "/feed/page", needs="read")
 async def feed_page(
-    supervisor: Supervisor,
+    access: Access,
     name: str,
+    prefix: str | None = None,
     after: Annotated[int, Meta(ge=0, le=2**62)] = 0,
     limit: Limit = 100,
     wait: Seconds = 0,
@@ -52,5 +53,11 @@ async def feed_page(
 
     Pass the last `place` as `after` to read on without acknowledging.
     """
-    page = await supervisor.feed(name)._page(after, limit, wait)
+    page = await access.feed(name, prefix=prefix)._page(after, limit, wait)
     return [FeedItem(place, reply) for place, reply in page]
+
+
+async def in_time(acknowledging: Awaitable[None]) -> None:
+    with trio.move_on_after(_ACK_TIMEOUT):
+        return await acknowledging
+    raise StoreError("the store takes no writes just now. Is the disk full?")
