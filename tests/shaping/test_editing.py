@@ -276,3 +276,18 @@ async def test_erasing_a_call_or_a_result_leaves_requests_valid(start, fake, kin
         assert isinstance((await window.history())[1], Step)
         await window.book.write(Page("still works"))
     assert "secret" not in repr(fake.requests[-1].lines)
+
+
+async def test_erasing_a_message_leaves_other_messages_their_equal_data(start, fake):
+    fake.script("one", "one again", "two", Fail(503))
+    async with start(retries=0) as supervisor:
+        window = await supervisor.window("a")
+        await window.ask("1", data={"chat": 5})
+        await (await window.regenerate()).wait()
+        await window.ask("2", data={"chat": 5})
+        await (await window.say("3", data={"chat": 6})).wait()
+        await window.erase(0)
+        await (await window.retry()).wait()
+        assert [reply.data for reply in await window.replies()] == [
+            *((), (), ({"chat": 5},), ({"chat": 6},), ({"chat": 6},))
+        ]

@@ -4,8 +4,9 @@ Each edit is one operation on a window that runs no turn. If one is running, `wh
 and holds the next one back for a moment, in which the editor comes again.
 """
 
-from collections.abc import Callable
-from typing import Generic, TypeVar
+import math
+from collections.abc import Callable, Iterable
+from typing import Any, Generic, TypeVar
 
 import attrs
 
@@ -25,6 +26,7 @@ from wryme_actors.history.events import TurnEnded, TurnStarted
 from wryme_actors.replies import Reply, Status, Usage
 from wryme_actors.store import (
     blobs,
+    codec,
     entries,
     erasing,
     feed,
@@ -165,8 +167,25 @@ def _erase_from_replies(tx: Tx, row: Row, entry: Entry) -> None:
     if isinstance(entry, Step) and reply.text and reply.text in entry.text:
         feed.put(tx, row, attrs.evolve(reply, text=view.ERASED, citations=()))
     elif isinstance(entry, Message) and (entry.data is not None or entry.sender):
-        row.cause_json = settings.encode(Cause(trigger=row.cause.trigger))
-        for _, later in feed.of_window(tx, row, entry.turn, None, _RETRIED):
-            if entry.data in later.data:
-                kept = tuple(data for data in later.data if data != entry.data)
-                feed.put(tx, row, attrs.evolve(later, data=kept))
+        _erase_data(tx, row, entry)
+
+
+def _erase_data(tx: Tx, row: Row, erased: Message) -> None:
+    """Other messages may have an equal sender or equal data, and their replies keep it."""
+    span = (entries.first_of_turn(tx, row, erased.turn + n) for n in (0, _RETRIED))
+    since = map(codec.decode, entries.bodies(tx, row.id, *span))
+    others = [one for one in since if isinstance(one, Message)]
+    again = min((one.turn for one in others if one.data == erased.data), default=math.inf)
+
+    def kept(data: Iterable[Any]) -> list[Any]:
+        return [one for one in data if one != erased.data]
+
+    for _, reply in feed.of_window(tx, row, erased.turn, None, _RETRIED):
+        if reply.turn < again and erased.data in reply.data:
+            feed.put(tx, row, attrs.evolve(reply, data=tuple(kept(reply.data))))
+    cause = row.cause
+    if again == math.inf:
+        cause = attrs.evolve(cause, data=kept(cause.data))
+    if cause.sender == erased.sender and all(one.sender != erased.sender for one in others):
+        cause = attrs.evolve(cause, sender=None)
+    row.cause_json = settings.encode(cause)
