@@ -291,3 +291,16 @@ async def test_erasing_a_message_leaves_other_messages_their_equal_data(start, f
         assert [reply.data for reply in await window.replies()] == [
             *((), (), ({"chat": 5},), ({"chat": 6},), ({"chat": 6},))
         ]
+
+
+async def test_a_turn_can_be_rewound_before_it_has_begun(start, fake):
+    async with start() as supervisor:
+        window = await supervisor.window("a", debounce=3_600)
+        turn = await window.say("oops")
+        await window.rewind(turn)
+        assert (await turn.wait()).status == Status.CANCELLED
+        with pytest.raises(Refused, match="no turn 2"):
+            await window.rewind(2)
+        await supervisor.window("a", debounce=0)
+        await window.ask("meant")
+    assert [said(request) for request in fake.requests] == [["meant"]]

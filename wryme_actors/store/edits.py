@@ -51,12 +51,15 @@ class Done(Generic[T]):
     result: T
 
 
-def when_idle(tx: Tx, row: Row, edit: Callable[[Tx, Row], T]) -> Done[T] | int:
-    """Returns the edit's result, or else the number of the turn that must end first."""
-    if row.running:
+def when_idle(tx: Tx, row: Row, edit: Callable[[Tx, Row], T], about: int) -> Done[T] | int:
+    """Returns the edit's result, or else the number of the turn that must end first.
+
+    The turn that the edit is `about` is cancelled even if it has yet to begin.
+    """
+    if row.running or row.turns < about:
         row.editing = 1
         items.cancel(tx, row)
-        return row.turns
+        return row.next_to_run
     if not row.burst:  # Then any hold was for this edit, and not for a debounce.
         row.hold = 0
     try:
@@ -67,7 +70,7 @@ def when_idle(tx: Tx, row: Row, edit: Callable[[Tx, Row], T]) -> Done[T] | int:
 
 
 def check_turn(tx: Tx, row: Row, turn: int) -> None:
-    if turn > row.turns:
+    if turn > row.turns + items.holds_message(tx, row, row.turns + 1):
         raise Refused(f"window {row.name!r} has no turn {turn}; it has had {row.turns}")
 
 

@@ -20,7 +20,7 @@ class Editing(Base):
         """The model no longer sees that turn and those after it. `history()` still has them."""
         number = turn_number(turn)
         await self._reader.read_on(self._win, edits.check_turn, number)
-        await self._edit(lambda tx, row: edits.rewind(tx, row, number))
+        await self._edit(lambda tx, row: edits.rewind(tx, row, number), about=number)
 
     async def clear(self) -> None:
         """The model no longer sees any of the past. Settings, timers and the book stay."""
@@ -71,9 +71,9 @@ class Editing(Base):
             return False
         return await self._writer.commit_on(self._win, withholding.restore, id)
 
-    async def _edit(self, edit: Callable[[Tx, Row], T]) -> T:
+    async def _edit(self, edit: Callable[[Tx, Row], T], *, about: int = 0) -> T:
         while True:
-            outcome = await self._writer.commit_on(self._win, edits.when_idle, edit)
+            outcome = await self._writer.commit_on(self._win, edits.when_idle, edit, about)
             if isinstance(outcome, edits.Done):
                 return outcome.result
             await self.turn(outcome).wait()
