@@ -245,3 +245,22 @@ async def test_a_claim_passes_to_another_node_only_when_its_holder_has_left(fake
         async with start() as first:
             assert [await first.claim("bot"), await second.claim("bot")] == [True, False]
         assert await second.claim("bot")
+
+
+async def test_input_that_joined_a_running_turn_does_not_use_up_the_next_debounce(
+    start_here, fake, days_later
+):
+    async def act() -> None:
+        await window.deliver("news")
+
+    fake.script(Call("act"))
+    async with start_here(act) as supervisor:
+        window = await supervisor.window("a", debounce=0.01)
+        await window.ask("go")
+        days_later(1)
+        await supervisor.window("a", debounce=60)
+        await window.say("one")
+        await window.say("two")
+        await window.pause()
+        info = await window.info()
+        assert (info.turns, info.pending) == (1, 2)

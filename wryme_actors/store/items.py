@@ -150,6 +150,13 @@ def idle(tx: Tx, row: Row) -> bool:
     return not row.running and (row.due is None or row.due > max(tx.now, row.hold))
 
 
+def end_burst(tx: Tx, row: Row) -> None:
+    """If a running turn has taken in all that a debounce held back, the next input begins anew."""
+    sql = "SELECT 1 FROM items WHERE win = ? AND due = 0 AND wake = 1 LIMIT 1"
+    if row.burst and not tx.value(sql, row.id):
+        row.burst, row.hold = 0, 0
+
+
 def pause(tx: Tx, row: Row, paused: bool) -> None:
     row.paused = int(paused)
     reschedule(tx, row)

@@ -168,6 +168,7 @@ def end(
         row.wake_attempts = 0
     row.running, row.owner, row.waiting = 0, None, None
     row.warnings_json = "[]"
+    items.end_burst(tx, row)
     if row.editing:
         row.editing, row.hold = 0, max(row.hold, tx.now + _EDITOR_WAIT)
     if ending.status != Status.CANCELLED:
