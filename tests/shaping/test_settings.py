@@ -264,3 +264,27 @@ async def test_input_that_joined_a_running_turn_does_not_use_up_the_next_debounc
         await window.pause()
         info = await window.info()
         assert (info.turns, info.pending) == (1, 2)
+
+
+async def test_a_heartbeat_waits_for_a_turn_of_its_own(start, fake):
+    async def act() -> None:
+        await window.deliver("beat", heartbeat=True)
+
+    def model(request):
+        return "NO_REPLY" if "routine check" in repr(request.lines) else "an answer"
+
+    fake.script(Call("act"))
+    fake.default = model
+    async with start(act) as supervisor:
+        window = await supervisor.window("a")
+        await window.ask("while a turn runs")
+        await window.idle()
+        for ask in (lambda: window.say("while a message waits"), window.regenerate):
+            await window.pause()
+            await act()
+            await ask()
+            await window.resume()
+            await window.idle()
+        texts = [reply.text for reply in await window.replies()]
+        assert texts == ["an answer", "NO_REPLY"] * 3
+        assert [reply.turn for reply in await supervisor.feed("f").unacknowledged()] == [1, 3, 5]

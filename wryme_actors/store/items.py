@@ -195,27 +195,31 @@ def take(
     text_room: float = math.inf,
     *,
     deliveries: bool,
+    heartbeats: bool = False,
     first: bool = False,
     last: bool = False,
 ) -> list[Entry]:
     """Remove what is ready for the running turn. The caller must append it, in this transaction.
 
     A turn's `first` input sets how far it is from outside input. Later input can only add to
-    that, unless it is from outside itself. No request follows its `last`.
+    that, unless it is from outside itself. No request follows its `last`. `heartbeats` are taken
+    only if nothing else wakes the turn, or their NO_REPLY could stand for a real answer.
     """
     if not row.backlog:
         return []
     ready = tx.run(
-        "SELECT id, size, attached, wake, hops, cron, zone, traceparent, is_answer FROM items"
-        " WHERE win = ? AND due <= ?"
+        "SELECT id, size, attached, wake, hops, cron, zone, traceparent, is_heartbeat, is_answer"
+        " FROM items WHERE win = ? AND due <= ?"
         f" AND (turn <= ?{' OR turn IS NULL' if deliveries else ''}) ORDER BY due, id",
         *(row.id, tx.now, row.turns),
     )
+    if not heartbeats or any(wake and not beat for _, _, _, wake, *_, beat, _ in ready):
+        ready = [one for one in ready if not one[-2]]
     while ready and ready[-1][-1] and not last:  # No request may end in the assistant's words.
         ready.pop()
     taken: list[Entry] = []
     chains, woke = [], []
-    for item, size, attached, wake, hops, cron, zone, traceparent, _ in ready:
+    for item, size, attached, wake, hops, cron, zone, traceparent, *_ in ready:
         room, text_room = room - size - attached, text_room - size
         if min(room, text_room) < 0 and taken and not isinstance(taken[-1], Step):
             break
@@ -371,12 +375,13 @@ def insert(
     traceparent: str | None = None,
 ) -> int:
     due, sizes = when.first(tx.now), (len(entry.text.encode()), attachments.size(entry))
+    is_heartbeat = wake and isinstance(entry, Delivery) and entry.heartbeat
     item: int = tx.value(
         "INSERT INTO items (win, turn, due, wake, hops, cron, zone, size, attached, body,"
-        " accepted, is_answer, traceparent) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
-        " RETURNING id",
+        " accepted, is_answer, is_heartbeat, traceparent)"
+        " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
         *(row.id, turn, due, int(wake), hops, when.cron, when.zone, *sizes, codec.encode(entry)),
-        *(tx.now, int(isinstance(entry, Step)), traceparent),
+        *(tx.now, int(isinstance(entry, Step)), int(is_heartbeat), traceparent),
     )
     row.backlog, row.active = row.backlog + 1, tx.now
     if wake and not due and (quiet := row.settings.debounce):

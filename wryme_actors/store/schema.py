@@ -128,6 +128,7 @@ MIGRATIONS = {
 
         ALTER TABLE items ADD COLUMN accepted {real} NOT NULL DEFAULT 0;
         ALTER TABLE items ADD COLUMN is_answer {count};
+        ALTER TABLE items ADD COLUMN is_heartbeat {count};
         ALTER TABLE items ADD COLUMN traceparent TEXT;
 
         ALTER TABLE approvals ADD COLUMN external {count};

@@ -95,22 +95,32 @@ def begin(tx: Tx, row: Row, intake: Callable[[Row], Intake]) -> Begun | None:
         row.turns, row.running, row.resumes = row.turns + 1, 1, 0
         row.began, row.burst, row.hold, row.delegated = tx.now, 0, 0, 0
         row.shaped = int(items.holds_shaped_question(tx, row))
+    asked_again = row.retry_at is not None and row.retry_at <= tx.now
     row.owner, row.due, row.retry_at = tx.node, None, None
     tx.announce(row, TurnStarted(row.name, row.turns, resumed))
     if resumed:
         return Begun(copy.copy(row), earlier, None, traces.spent(tx, row))
-    briefing = brief(tx, row, row.length, intake(row), first=True)
+    briefing = brief(tx, row, row.length, intake(row), first=True, heartbeats=not asked_again)
     return Begun(copy.copy(row), earlier, briefing, Usage())
 
 
 def brief(
-    tx: Tx, row: Row, known: int, intake: Intake, *, first: bool = False, parked: bool = False
+    tx: Tx,
+    row: Row,
+    known: int,
+    intake: Intake,
+    *,
+    first: bool = False,
+    heartbeats: bool = False,
+    parked: bool = False,
 ) -> Briefing:
     """Move what waits from the queue into history. One transaction does both, or neither."""
     tx.fence(row)
     # A delivery must not enter a turn that answers nothing, nor one that a person has taken over.
     alive = row.cancelled < row.turns and not row.paused
-    ready = items.take(tx, row, intake.room, intake.text_room, deliveries=alive, first=first)
+    ready = items.take(
+        tx, row, intake.room, intake.text_room, deliveries=alive, heartbeats=heartbeats, first=first
+    )
     taken = _since(tx, row, known) + entries.append(tx, row, ready)
     prod = bool(intake.prod) and wants_prod(row.unfiled_rows, row.unfiled_bytes, row.quiet_rows)
     if prod and intake.prod == "delivery":
