@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from tests.fixtures import query
 from tests.shaping.test_people import refund
-from wryme_actors import Image, Observer, Refused, Status
+from wryme_actors import Image, Observer, Refused, Status, ToolContext, tool
 from wryme_actors.store import differences
 from wryme_actors.testing import Call, Fail, Finish, Stall
 
@@ -156,3 +156,23 @@ def test_any_chain_of_differences_rebuilds_its_last_body(sent):
         chain.append(differences.decode(differences.encode(made)))
         assert differences.rebuild(chain) == new
         old = new
+
+
+async def test_a_call_that_waits_through_a_stop_is_traced_and_counted_once(start, fake):
+    @tool(safe_to_rerun=True)
+    async def research(context: ToolContext) -> str:
+        return await context.delegate("one") + await context.delegate("two")
+
+    steps = [Call("research"), "first", Call("refund"), "second", "done"]
+    fake.script(*([step, Finish(input_tokens=1, output_tokens=0)] for step in steps))
+    async with start(research, refund) as supervisor:
+        await (await supervisor.window("a")).say("hi")
+        asked = await anext(supervisor.approval_feed("bot"))
+    async with start(research, refund) as supervisor:
+        window, child = await supervisor.window("a"), await supervisor.window(asked.delegate)
+        await window.approve(asked.call_id)
+        assert (await window.turn(1).wait()).usage.total_tokens == 5
+        calls = [*(await window.trace(1)).calls, *(await child.trace(1)).calls]
+    assert [(call.name, call.ok, call.usage.total_tokens) for call in calls] == [
+        *(("research", True, 3), ("refund", True, 0))
+    ]

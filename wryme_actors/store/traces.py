@@ -53,14 +53,13 @@ def of_turn(tx: Tx, row: Row, turn: int) -> Trace:
     if turn < row.next_to_run:
         sql = "SELECT ended - seconds, seconds FROM turns WHERE win = ? AND turn = ?"
         [(start, seconds)], reply = tx.run(sql, row.id, turn), feed.reply(tx, row, turn)
-    calls = sorted((one for one in found if isinstance(one, CallTrace)), key=lambda c: c.start)
     return Trace(
         window=row.name,
         turn=turn,
         start=start,
         seconds=seconds,
         attempts=tuple(one for one in found if isinstance(one, Attempt)),
-        calls=tuple(calls),
+        calls=_calls(found),
         reply=reply,
     )
 
@@ -103,6 +102,16 @@ def erase_from(tx: Tx, row: Row, turn: int) -> None:
         if (attempt := _decode(body, Attempt)).error:
             sql = "UPDATE traces SET body = ? WHERE win = ? AND turn = ? AND number = ?"
             tx.run(sql, _encode(attrs.evolve(attempt, error=ERASED)), row.id, later, number)
+
+
+def _calls(found: Sequence[Attempt | CallTrace]) -> tuple[CallTrace, ...]:
+    """A call has a row for each stop that it lasted through. All before its last run is a wait."""
+    calls: dict[str, CallTrace] = {}
+    for call in sorted((one for one in found if isinstance(one, CallTrace)), key=lambda c: c.start):
+        start = calls.get(call.id, call).start
+        waited = round(call.start - start + call.waited, 6)
+        calls[call.id] = attrs.evolve(call, start=start, waited=waited)
+    return tuple(calls.values())
 
 
 def _differences(tx: Tx, row: Row, chain: int, turn: int, number: int) -> list[bytes]:

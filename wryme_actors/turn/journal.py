@@ -22,7 +22,7 @@ from wryme_actors.store.database import Tx
 from wryme_actors.store.row import Row
 from wryme_actors.store.traces import Traced
 from wryme_actors.store.turns import Begun, Briefing, Ending, Intake, Record
-from wryme_actors.traces import Attempt
+from wryme_actors.traces import Attempt, CallTrace
 from wryme_actors.wire.faults import Fault
 
 P = ParamSpec("P")
@@ -132,6 +132,11 @@ class Journal:
         """Keep results, partial text and traces through a stop. A whole step is asked for again."""
         if any(map(_is_sent_step, self._unsaved)):
             self._unsaved.clear()
+        # A call that goes on after the stop will count all its delegates' usage then.
+        going_on = {call.id for call in Transcript(0, self.so_far()).unanswered()}
+        for at, one in enumerate(self._traced):
+            if isinstance(one.what, CallTrace) and one.what.id in going_on:
+                self._traced[at] = Traced(attrs.evolve(one.what, usage=Usage()))
         if self._unsaved or self._traced:
             await self._save(self._record(False), {})
 
