@@ -176,3 +176,11 @@ async def test_a_call_that_waits_through_a_stop_is_traced_and_counted_once(start
     assert [(call.name, call.ok, call.usage.total_tokens) for call in calls] == [
         *(("research", True, 3), ("refund", True, 0))
     ]
+
+
+async def test_a_call_that_is_not_fit_to_run_is_traced_as_failed(start, fake):
+    fake.script([Call("made_up"), Call("refund", {"amount": "much"})])
+    async with start(refund) as supervisor:
+        window = await supervisor.window("a")
+        trace = await window.trace(await window.ask("hi"))
+    assert [(call.name, call.ok) for call in trace.calls] == [("made_up", False), ("refund", False)]

@@ -12,9 +12,12 @@ from wryme_actors.errors import ToolError
 from wryme_actors.history.entries import Call, Result, Step
 from wryme_actors.history.text import clip
 from wryme_actors.store import approvals
+from wryme_actors.store.traces import Traced
+from wryme_actors.timing import Stopwatch
 from wryme_actors.tools.definition import Tool
 from wryme_actors.tools.results import presentable
 from wryme_actors.tools.toolbox import meant_name
+from wryme_actors.traces import CallTrace
 from wryme_actors.turn.invoking import UNKNOWN, Invocation, Surroundings
 
 _Runs = dict[Call, Callable[[], Awaitable[None]]]
@@ -68,7 +71,7 @@ class Calls:
             elif journal.row.delegated:
                 runs[call] = Invocation(self._around, call).give_up
             else:
-                journal.add(Result(call.id, call.name, UNKNOWN, False))
+                self._fail(call, UNKNOWN)
         await self._run(runs | self._fit(again, unclaimed), journal.save)
 
     def _fit(self, calls: Sequence[Call], guarded: Collection[str]) -> _Runs:
@@ -78,14 +81,20 @@ class Calls:
             try:
                 arguments = self._arguments(call)
             except Exception as error:  # the tool's own types may do the checking
-                text = presentable(self._around.host, f"Error: not run. {error}")
-                self._journal.add(Result(call.id, call.name, text, False))
+                self._fail(call, presentable(self._around.host, f"Error: not run. {error}"))
             else:
                 run, tool = Invocation(self._around, call).run, self._tools[call.name]
                 runs[call] = functools.partial(
                     run, tool, arguments, slots, guarded=call.id in guarded
                 )
         return runs
+
+    def _fail(self, call: Call, why: str) -> None:
+        self._journal.add(Result(call.id, call.name, why, False))
+        now = Stopwatch().start
+        self._journal.trace(
+            Traced(CallTrace(id=call.id, name=call.name, start=now, waited=0, seconds=0, ok=False))
+        )
 
     def _arguments(self, call: Call) -> dict[str, Any]:
         if call.name not in self._tools:
