@@ -5,7 +5,8 @@ import pytest
 from tests.fixtures import until
 from wryme_actors import ConfigError, Notice, Station, Usage
 from wryme_actors.config.station import priced
-from wryme_actors.testing import Finish
+from wryme_actors.testing import Call, Finish
+from wryme_actors.tools import delegates
 
 PRICE = {"input": 3, "cached": 0.3, "output": 15}
 USED = ["ok", Finish(input_tokens=1_000, cached_tokens=400, output_tokens=100)]
@@ -96,3 +97,16 @@ async def test_a_cap_on_money_needs_a_price_on_every_station_that_it_covers(star
         stations = [Station(name="main", price=PRICE, fallback="free"), Station(name="free")]
         await supervisor.configure(stations=stations)
         assert "price for station 'free'" in (await (await window.say("hi")).wait()).error
+
+
+async def test_a_delegate_cannot_get_past_a_cap_on_money_on_a_station_with_no_price(start, fake):
+    fake.script(Call("delegate", {"task": "spend"}))
+    async with start(delegates(station="free")) as supervisor:
+        stations = [
+            Station(name="main", model="scripted", price=PRICE),
+            Station(name="free", model="scripted"),
+        ]
+        await supervisor.configure(stations=stations)
+        await (await supervisor.window("a", budget={"cost": 1})).ask("hi")
+        assert len(await supervisor.windows()) == 1
+    assert "needs a price for station 'free'" in fake.requests[-1].lines[-1][1]

@@ -73,15 +73,20 @@ def count(tx: Tx, row: Row, model: str, usage: Usage) -> None:
     )
 
 
+def payer(tx: Tx, row: Row) -> Row:
+    """The window whose budget this one spends."""
+    return (row.root and tx.peek(row.root)) or row
+
+
 def exhausted(tx: Tx, row: Row) -> str | None:
     """Why the window may make no more requests today. Its own budget overrides the limits'."""
-    payer, limits = (row.root and tx.peek(row.root)) or row, tx.limits
-    own = payer.settings.budget
+    paying, limits = payer(tx, row), tx.limits
+    own = paying.settings.budget
     for index, kind in enumerate(("tokens", "cost")):
         windows = getattr(limits, f"window_day_{kind}")
         source = "the window's own" if kind in own else f"Limits.window_day_{kind}"
         for most, name, sql, values in (
-            (own.get(kind, windows), source, _WINDOWS_DAY, [payer.id]),
+            (own.get(kind, windows), source, _WINDOWS_DAY, [paying.id]),
             (getattr(limits, f"day_{kind}"), f"Limits.day_{kind}", _STORES_DAY, []),
         ):
             if most is None:

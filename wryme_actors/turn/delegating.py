@@ -15,7 +15,7 @@ from wryme_actors.history.entries import Call, Message
 from wryme_actors.history.replay import INBOX
 from wryme_actors.history.text import storable
 from wryme_actors.replies import Reply, Usage
-from wryme_actors.store import delegates, feed, items, turns
+from wryme_actors.store import delegates, feed, items, turns, usage
 from wryme_actors.store.database import Tx
 from wryme_actors.store.row import Row, digest
 from wryme_actors.tools.context import Host
@@ -98,6 +98,8 @@ class Delegates:
         message, parent = Message(storable(text), schema=given["schema"]), telemetry.traceparent()
 
         def say(tx: Tx, row: Row) -> tuple[int, int]:
+            if "cost" in usage.payer(tx, row).settings.budget:
+                self._roster.check_priced(station or row.station, "the window's cap on cost")
             child = delegates.ensure(tx, row, self._call.id, name, station, tools)
             return child.id, items.say(tx, child, message, given["key"], "wait", None, parent)
 
