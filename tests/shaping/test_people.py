@@ -4,6 +4,7 @@ import trio
 from tests.fixtures import Gate, until
 from wryme_actors import ApprovalNeeded, Refused, Result, Status, tool
 from wryme_actors.testing import Call
+from wryme_actors.turn.draining import Drain
 
 
 async def results(window):
@@ -161,3 +162,18 @@ async def test_a_cancelled_block_waits_for_no_call_and_a_drain_has_a_limit(
         window = await supervisor.window("a")
         await window.idle()
         assert "Outcome unknown" in (await results(window))[0][0]
+
+
+async def test_a_drain_waits_again_for_a_call_that_has_gone_back_to_work(autojump_clock):
+    drain = Drain()
+
+    async def finish_soon():
+        await trio.sleep(1)
+        drain.note("turn", busy=False)
+
+    async with trio.open_nursery() as nursery:
+        for done_at in (1, 2):
+            drain.note("turn", busy=True)
+            nursery.start_soon(finish_soon)
+            await drain.run(10)
+            assert trio.current_time() == done_at

@@ -7,7 +7,7 @@ class Drain:
     def __init__(self) -> None:
         self.begun = False
         self._busy: set[object] = set()
-        self._done = trio.Event()
+        self._waiting = trio.lowlevel.ParkingLot()
 
     def note(self, turn: object, *, busy: bool) -> None:
         """A turn is busy while one of its calls is at work."""
@@ -16,7 +16,7 @@ class Drain:
             return
         self._busy.discard(turn)
         if self.begun and not self._busy:
-            self._done.set()
+            self._waiting.unpark_all()
 
     async def hold(self) -> None:
         """Call this before new work. During a drain it waits to be cancelled by the stop."""
@@ -27,6 +27,6 @@ class Drain:
         """The seconds count from the first time that this is called."""
         if not self.begun:
             self.begun, self._deadline = True, trio.current_time() + seconds
-        if self._busy:
-            with trio.move_on_at(self._deadline):
-                await self._done.wait()
+        with trio.move_on_at(self._deadline):
+            while self._busy:  # A call goes back to work when its delegate answers.
+                await self._waiting.park()
