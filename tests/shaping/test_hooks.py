@@ -177,3 +177,21 @@ async def test_what_is_no_hook_is_refused_at_the_start(start, given):
     with pytest.raises(ConfigError, match="subclass of Hooks"):
         async with start(hooks=given):
             pass
+
+
+@pytest.mark.parametrize("hook", ["redacts", "refuses"])
+async def test_a_summary_is_the_models_text_and_passes_the_hook_too(start, fake, hook):
+    async def refuse(context, text):
+        if "secret" in text:
+            raise Refused("not that")
+        return text
+
+    fake.default = lambda request: "a secret" if "keep the notes" in request.system else "fine"
+    given = hooks(after_step=redact if hook == "redacts" else refuse)
+    async with start(hooks=given, context=800) as supervisor:
+        window = await supervisor.window("a")
+        replies = [await window.ask("word " * 100) for _ in range(6)]
+        kept = repr(await window.export())
+    assert any("keep the notes" in request.system for request in fake.requests)
+    assert ("secret" in kept, "a [gone]" in kept) == (False, hook == "redacts")
+    assert hook == "refuses" or "changed the summary" in repr(replies)

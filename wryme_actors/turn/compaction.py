@@ -9,11 +9,13 @@ from collections.abc import Callable
 import attrs
 
 from wryme_actors.config.limits import Limits
+from wryme_actors.errors import Refused
 from wryme_actors.history import compaction, view
 from wryme_actors.history.compaction import BYTES_PER_TOKEN, Cut
 from wryme_actors.history.entries import Entry, Message, Step, Summary
 from wryme_actors.history.text import clip
 from wryme_actors.history.transcript import Transcript
+from wryme_actors.turn.guarding import Guard
 from wryme_actors.turn.journal import Journal
 from wryme_actors.turn.question import Question
 from wryme_actors.turn.request import Requests
@@ -46,11 +48,17 @@ class _Unsummarised:
 
 class Compactor:
     def __init__(
-        self, journal: Journal, requests: Requests, settings: SettingsCheck, limits: Limits
+        self,
+        journal: Journal,
+        requests: Requests,
+        settings: SettingsCheck,
+        guard: Guard,
+        limits: Limits,
     ) -> None:
         self._journal = journal
         self._requests = requests
         self._settings = settings
+        self._guard = guard
         self._limits = limits
         self._put_off = False  # The summariser has failed in this turn, so it rests until needed.
 
@@ -135,11 +143,16 @@ class Compactor:
                 failure = attrs.evolve(failure, why=str(fault))
                 cut, room = compaction.smaller(transcript, cut) or cut, room * 2 // 3
                 continue
-            text = Step(answer.parts, origin).text.strip()
+            written = Step(answer.parts, origin).text.strip()
+            try:
+                text = (await self._guard.passed(written)).strip()
+            except Refused as refusal:
+                return _Unsummarised(str(refusal))
             shorter = 0 < len(text.encode()) < len(before.encode()) + compaction.size(dropped)
             if shorter and not answer.cut_short:
                 summary = self._summary(transcript, clip(text, longest), cut)
-                return Compacted(attrs.evolve(summary, usage=answer.usage))
+                loss = None if text == written else "The after_step hook changed the summary."
+                return Compacted(attrs.evolve(summary, usage=answer.usage), loss)
             if answer.cut_short:
                 failure = _Unsummarised("the summary was cut short", text if shorter else "")
             # A model that wrote nothing has spent its cap on reasoning. Others must be briefer.

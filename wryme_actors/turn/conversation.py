@@ -140,7 +140,8 @@ class Conversation:
         settings = SettingsCheck(
             requests, Probes(requests, sender, limits), services.quirks, limits
         )
-        compactor = Compactor(journal, requests, settings, limits)
+        guard = Guard(services.hooks, journal, limits)
+        compactor = Compactor(journal, requests, settings, guard, limits)
         return loop.Loop(
             journal=journal,
             renderer=self._renderer,
@@ -149,7 +150,7 @@ class Conversation:
             compactor=compactor,
             calls=Calls(tools, self._surroundings(journal, place, roster)),
             tools=tools,
-            guard=Guard(services.hooks, journal, limits),
+            guard=guard,
             drain=services.drain,
             bus=services.bus,
             place=place,

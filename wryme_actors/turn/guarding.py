@@ -31,7 +31,7 @@ class Guard:
         if not self._hooks.has("after_step"):
             return step
         parts = [await self._thought(p) if isinstance(p, Thought) else p for p in step.parts]
-        if (text := await self._passed(step.text)) != step.text:
+        if (text := await self.passed(step.text)) != step.text:
             first = next(at for at, part in enumerate(parts) if isinstance(part, Words))
             parts = [part for part in parts if not isinstance(part, Words)]
             parts[first:first] = [Words(text, citations=step.citations)] if text.strip() else []
@@ -42,11 +42,12 @@ class Guard:
 
     async def _thought(self, thought: Thought) -> Part:
         """What the shop sealed goes with any text that is changed, since it holds the old one."""
-        texts = await self._passed(thought.brain), await self._passed(thought.heart)
+        texts = await self.passed(thought.brain), await self.passed(thought.heart)
         return thought if texts == (thought.brain, thought.heart) else Thought(*texts)
 
-    async def _passed(self, text: str) -> str:
-        if not text:
+    async def passed(self, text: str) -> str:
+        """Any text of the model's, as the `after_step` hook leaves it."""
+        if not (text and self._hooks.has("after_step")):
             return text
         return storable(await self._hooks.filter("after_step", self._journal.context(), text))
 
