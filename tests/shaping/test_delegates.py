@@ -136,3 +136,12 @@ async def test_a_delegate_waits_when_its_parents_budget_is_spent(start, fake):
         assert len(fake.requests) == 1
         await supervisor.window("p", budget={})
         assert (await turn.wait()).text == "x"
+
+
+async def test_what_a_dismissed_delegate_has_left_does_not_count_as_waiting(start, fake):
+    fake.default = model(go=delegate("x"), x="x")
+    async with start(delegates()) as supervisor:
+        await (await supervisor.window("p")).ask("go")
+        [child] = await supervisor.windows(prefix="p/")
+        await (await supervisor.window(child.name)).deliver("a job's late result")
+        assert await supervisor.longest_wait() == 0

@@ -301,10 +301,14 @@ def _remove(tx: Tx, row: Row, id: int) -> bool:
 
 
 def longest_wait(tx: Tx) -> float:
-    """The seconds since the oldest input that would wake a window became due."""
+    """The seconds since the oldest input that would wake a window became due.
+
+    What a dismissed delegate has left waits for ever, and so does not count.
+    """
     sql = (
         "SELECT min(CASE WHEN due > accepted THEN due ELSE accepted END) FROM items"
         " WHERE wake = 1 AND due <= ? AND accepted > 0"
+        " AND NOT EXISTS (SELECT 1 FROM windows WHERE id = win AND paused = 1 AND root IS NOT NULL)"
     )
     return max(0.0, tx.now - (tx.value(sql, tx.now) or tx.now))
 
