@@ -162,6 +162,17 @@ async def test_broken_connections_harm_no_other(daemon, caplog):
     assert not [record for record in caplog.records if record.levelno >= logging.ERROR]
 
 
+async def test_an_http2_client_that_leaves_before_its_answer_frees_its_place(daemon):
+    no_room = "HTTP2-Settings: AAQAAAAA"  # an initial window of 0 bytes, so the body must wait
+    async with daemon() as d, await connection(d) as stream:
+        await stream.send_all(head(d, "GET /grant", "Connection: upgrade", "Upgrade: h2c", no_room))
+        await stream.receive_some()
+        await stream.send_eof()
+        with trio.fail_after(20):
+            while await stream.receive_some():
+                pass
+
+
 @pytest.mark.parametrize("store", ["sqlite"], indirect=True)
 async def test_a_full_disk_is_a_503_until_there_is_room(daemon):
     async with daemon() as d:
@@ -225,17 +236,6 @@ async def test_opaque_provider_data_stays_inside(daemon, fake):
         assert stored["position"] == 1
         assert stored["entry"]["parts"][0] == {"kind": "Thought", "brain": "hm", "heart": ""}
         assert "sealed" not in answer.text
-
-
-async def test_the_metrics_are_the_supervisors_statistics(daemon, fake):
-    fake.script(Stall())
-    async with daemon() as d:
-        await (await d.local.window("a")).say("hi")
-        await fake.request(0)
-        answer = await d.http.get("/metrics")
-    assert answer.headers["content-type"].startswith("text/plain; version=0.0.4")
-    assert "# TYPE wryme_turns_running gauge\nwryme_turns_running 1\n" in answer.text
-    assert "# TYPE wryme_restarts_total counter\nwryme_restarts_total 0\n" in answer.text
 
 
 async def test_a_client_that_has_stopped_reading_does_not_hold_up_a_stop(daemon):

@@ -9,13 +9,14 @@ import msgspec
 from wryme_actors import Event
 from wryme_actors.daemon import shapes
 from wryme_actors.daemon.problems import Problem
-from wryme_actors.daemon.route import Route, Stream
+from wryme_actors.daemon.route import Exact, Route, Stream
 
 Json = dict[str, Any]
 
 _PROBLEMS = {
     "400": "The request is malformed or past a limit. Nothing was stored.",
     "401": "The bearer token is missing or wrong.",
+    "403": "The token lacks a right, or does not reach that window, circle or tool.",
     "404": "There is no such window.",
     "408": "The request was sent too slowly. Nothing was stored.",
     "409": "The window is broken, and needs a retry.",
@@ -66,12 +67,14 @@ def _operation(route: Route[Any], schema: Callable[[Any], Json]) -> Json:
         text = "Each event's data is an `Event` or a `Problem`, as JSON."
         success = {"200": {"description": text, "content": {route.media_type: {}}}}
     else:
-        content = {route.media_type: {"schema": schema(route.returns)}}
+        shape = {"type": "object"} if route.returns is Exact else schema(route.returns)
+        content = {route.media_type: {"schema": shape}}
         success = {"200": {"description": summary, "content": content}}
     operation = {
         "operationId": route.handler.__name__,
         "summary": summary,
         "description": description,
+        "security": [{"token": [route.needs] if route.needs else []}],
         "parameters": [
             _parameter(field, place, schema)
             for place in ("query", "header")
