@@ -177,3 +177,19 @@ async def test_a_drain_waits_again_for_a_call_that_has_gone_back_to_work(autojum
             nursery.start_soon(finish_soon)
             await drain.run(10)
             assert trio.current_time() == done_at
+
+
+async def test_acknowledging_an_approval_does_not_hide_that_the_call_then_needs_a_result(
+    start, fake
+):
+    fake.script(Call("sign"))
+    async with start(tool(sign.function, external=True, needs_approval=True)) as supervisor:
+        window, feed = await supervisor.window("a"), supervisor.approval_feed("bot")
+        await window.say("hi")
+        asked = await anext(feed)
+        await window.approve(asked.call_id)
+        outside = await anext(supervisor.approval_feed("other"))
+        await feed.ack(asked)
+        assert await feed.unacknowledged() == [outside]
+        await feed.ack(outside)
+        assert await feed.unacknowledged() == []

@@ -37,7 +37,8 @@ class ApprovalFeed:
     async def ack(self, approval: ApprovalNeeded) -> None:
         """Never yield this call again. It still waits for its decision."""
         checks.instance("the approval", approval, ApprovalNeeded)
-        writer, told = self._runtime.writer, (self.name, approval.window, approval.call_id)
+        writer = self._runtime.writer
+        told = self.name, approval.window, approval.call_id, approval.external
         await until_available(lambda: writer.commit(approvals.acknowledge, *told), writer.outage)
 
     async def _new(self) -> list[ApprovalNeeded]:

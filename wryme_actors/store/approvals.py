@@ -67,11 +67,12 @@ def everywhere(
     return _listed(tx, f"{where} AND told || ' ' NOT LIKE ?", *named, after or 0, told, most=most)
 
 
-def acknowledge(tx: Tx, feed: str, window: str, call_id: str) -> None:
+def acknowledge(tx: Tx, feed: str, window: str, call_id: str, external: bool) -> None:
+    """A call that waits for approval, and then for its result, is acknowledged for each."""
     tx.run(
-        "UPDATE approvals SET told = told || ? WHERE call_id = ? AND told NOT LIKE ?"
-        " AND coalesce(root, win) = (SELECT id FROM windows WHERE digest = ?)",
-        *(digest(feed), storable(call_id), f"%{digest(feed)}%", digest(window)),
+        "UPDATE approvals SET told = told || ? WHERE call_id = ? AND external = ?"
+        " AND told NOT LIKE ? AND coalesce(root, win) = (SELECT id FROM windows WHERE digest = ?)",
+        *(digest(feed), storable(call_id), int(external), f"%{digest(feed)}%", digest(window)),
     )
 
 

@@ -39,5 +39,9 @@ class RemoteApprovalFeed:
 
     async def ack(self, approval: ApprovalNeeded) -> None:
         checks.instance("the approval", approval, ApprovalNeeded)
-        call = {"window": approval.window, "call_id": approval.call_id}
+        call = {
+            "window": approval.window,
+            "call_id": approval.call_id,
+            "external": approval.external,
+        }
         await self._caller.call_until_stored(routes.people.ack_approval, name=self.name, **call)

@@ -83,10 +83,11 @@ class WaitingCall:
     window: str
     turn: int
     call_id: str
+    external: bool = False
 
     @classmethod
     def of(cls, call: ApprovalNeeded) -> "WaitingCall":
-        return cls(call.window, call.turn, call.call_id)
+        return cls(call.window, call.turn, call.call_id, call.external)
 
 
 @route("POST", "/approvals/feed", needs="read")
@@ -111,10 +112,16 @@ async def approval_news(
 
 
 @route("POST", "/approvals/ack", needs="say")
-async def ack_approval(access: Access, name: str, window: str, *, call_id: str) -> None:
-    """Never give this call to this feed again. It still waits for its decision."""
-    call = ApprovalNeeded(access.within(window), 0, call_id, "", "")
-    await in_time(access.approval_feed(name).ack(call))
+async def ack_approval(
+    access: Access, name: str, window: str, *, call_id: str, external: bool | None = None
+) -> None:
+    """Never give this call to this feed again. It still waits for its decision.
+
+    A call may wait for approval, and then for its result. `external` says which is meant.
+    """
+    for which in (False, True) if external is None else (external,):
+        call = ApprovalNeeded(access.within(window), 0, call_id, "", "", which)
+        await in_time(access.approval_feed(name).ack(call))
 
 
 def _decider(access: Access, by: str | None) -> str | None:
