@@ -129,8 +129,7 @@ async def history(window: Ticket) -> list[Entry]:
 async def take_over(window: Ticket) -> None:
     """An agent takes the ticket, and the model says no more."""
     await window.pause()
-    if (await window.info()).running:  # Otherwise this would cancel the messages that wait.
-        await window.cancel()
+    await window.cancel()
 
 
 @app.get("/{tenant}/{ticket}/waiting")

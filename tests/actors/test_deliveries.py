@@ -401,27 +401,34 @@ async def test_a_reply_can_be_acknowledged_before_any_feed_has_read_it(start):
         assert await feed.unacknowledged() == replies[2:]
 
 
+async def fire_next(window):
+    """A timer that came due by itself could enter the very turn that set it."""
+    await window.fire_timer((await window.timers())[0].id)
+    await window.idle()
+
+
 async def test_a_reminder_that_keeps_setting_itself_stops_waking_until_a_user_speaks(start, fake):
-    again = Call("remind", {"text": "again", "after": 0.01})
+    again = Call("remind", {"text": "again", "after": 50})
     fake.script(*[again, "ok"] * 3)
     async with start(reminders(), chain=2) as supervisor, supervisor.watch() as events:
         window = await supervisor.window("w")
-        await window.say("go")
+        await window.ask("go")
+        await fire_next(window)
+        await fire_next(window)
         assert "Limits.chain" in (await until(events, Notice)).text
-        await window.idle()
         assert [timer.wake for timer in await window.pending()] == [False]
         assert "will not wake you" in fake.requests[-1].body.decode()
         fake.script(Call("remind", {"text": "tick", "cron": "* * * * * *"}), again)
         await window.ask("go on")
-        await until(events, Delivered)
+        assert [timer.wake for timer in await window.pending()] == [False, True]
     assert "five fields" in fake.requests[-1].body.decode()
 
 
 async def test_a_long_reminder_wakes_however_long_the_chain_is(start, fake):
-    fake.script(Call("remind", {"text": "soon", "after": 0.01}), "ok")
+    fake.script(Call("remind", {"text": "soon", "after": 50}), "ok")
     fake.script(Call("remind", {"text": "later", "after": DAY}))
     async with start(reminders(), chain=1) as supervisor:
         window = await supervisor.window("w")
-        await window.say("go")
-        await fake.request(3)
+        await window.ask("go")
+        await fire_next(window)
         assert [(timer.text, timer.wake) for timer in await window.timers()] == [("later", True)]

@@ -172,6 +172,7 @@ async def test_a_paused_window_stores_input_and_a_person_answers_it(start, fake)
         turn = await window.say("help", data="thread")
     async with start() as supervisor:
         window = await supervisor.window("a")
+        await window.cancel()  # No turn is about to begin, so this cancels none.
         await window.idle()
         assert (await window.info()).paused
         reply = await window.answer("I am a person.", key="k")

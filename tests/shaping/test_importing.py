@@ -77,6 +77,7 @@ async def test_chat_messages_are_imported_and_a_dangling_call_is_mended(start, f
         ({"role": "robot", "content": "x"}, "its role is 'robot'"),
         ({"role": "tool", "tool_call_id": "none", "content": "x"}, "no call with the id"),
         ({"role": "user", "content": [{"type": "input_audio"}]}, "input_audio"),
+        ({"role": "user", "text": "misplaced"}, "no content"),
         ({"role": "user", "content": 7}, "of type 'int'"),
         ({"role": "user", "content": [{"image_url": {"url": "blob:1/2"}}]}, "an image needs"),
         ({"role": "assistant", "tool_calls": [{"id": "1"}]}, "needs a function"),

@@ -34,6 +34,7 @@ from wryme_actors.history.text import mint_id
 
 Numbered = tuple[int, Entry]  # This is an entry, after the index of what it was made from.
 
+_IN_PLACE_OF_CONTENT = {"tool_calls", "function_call", "refusal", "tool_call_id"}
 _NO_RESULT = "No result: the conversation was imported without one, so its outcome is unknown."
 
 
@@ -112,6 +113,8 @@ def _entry(message: Any, calls: dict[str, collections.deque[Call]]) -> Entry | N
     if not isinstance(message, dict):
         raise ValueError("it is not an object with a role and content")
     role, (text, attached) = message.get("role"), _content(message.get("content"))
+    if message.get("content") is None and not message.keys() & _IN_PLACE_OF_CONTENT:
+        raise ValueError("it has no content")
     images, files = attachments.split(attached)
     if attached and role not in ("user", "tool"):
         raise ValueError("only a user's message or a tool's result can hold an image or a file")

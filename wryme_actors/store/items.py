@@ -166,7 +166,7 @@ def pause(tx: Tx, row: Row, paused: bool) -> None:
 def cancel(tx: Tx, row: Row) -> int | None:
     """Tell the running turn to stop, or the one about to begin, and return its number."""
     turn = row.next_to_run
-    if not (row.running or holds_message(tx, row, turn)):
+    if not (row.running or (not row.paused and holds_message(tx, row, turn))):
         return None
     row.cancelled = turn
     tx.signals.append(TurnCancelled(row.id, turn))
