@@ -1,0 +1,125 @@
+"""Requests to a chat network. Its token may be in the URL, and reaches no log and no error."""
+
+import contextlib
+import json
+from collections.abc import AsyncIterator, Mapping
+from typing import Any, Self
+
+import httpx
+import trio
+
+from wryme_actors import Limits, WrymeError
+from wryme_actors.config.secrets import Secrets
+
+_LONGEST_REASON = 200
+
+
+class NetworkError(WrymeError):
+    """A request failed. `status` is None if no answer came, and `body` is the answer's JSON."""
+
+    def __init__(
+        self, text: str, status: int | None = None, body: Any = None, retry_after: float = 0
+    ) -> None:
+        super().__init__(text)
+        self.status = status
+        self.body = body
+        self.retry_after = retry_after
+
+    @property
+    def passing(self) -> bool:
+        """Whether the network is at fault, and not what was asked of it."""
+        return self.status is None or self.status in (401, 408, 429) or self.status >= 500
+
+
+class _Unlogged(httpx.URL):
+    def __str__(self) -> str:
+        """httpx logs this for every request."""
+        return f"{self.scheme}://{self.netloc.decode()}/..."
+
+
+class Http:
+    def __init__(self, client: httpx.AsyncClient, url: str, token: str, limits: Limits) -> None:
+        self.token = token
+        self.headers: dict[str, str] = {}
+        self.poll_seconds = int(limits.channel_timeout / 2)
+        self.redact = Secrets([token, token.rpartition(":")[2]]).redact
+        self._client = client
+        self._url = url
+        self._limits = limits
+        self._places = trio.Semaphore(limits.channel_requests)
+
+    @classmethod
+    @contextlib.asynccontextmanager
+    async def open(cls, url: str, token: str, limits: Limits) -> AsyncIterator[Self]:
+        timeout = httpx.Timeout(None, connect=limits.connect_timeout)
+        pool = httpx.Limits(max_connections=None)  # Requests wait for `_places`, not in the pool.
+        async with httpx.AsyncClient(timeout=timeout, limits=pool) as client:
+            yield cls(client, url, token, limits)
+
+    async def json(
+        self, method: str, path: str, body: object = None, query: Mapping[str, Any] | None = None
+    ) -> dict[str, Any]:
+        data = await self._send(method, path, body, query, self._limits.response_bytes)
+        if not isinstance(found := _parsed(data), dict):
+            raise NetworkError("the answer is no JSON object: check the url")
+        return found
+
+    async def download(self, path: str, *, redirects: bool = False) -> bytes:
+        most = self._limits.image_bytes * 3 // 4  # The limit counts a file in base64.
+        return await self._send("GET", path, None, None, most, redirects)
+
+    async def _send(
+        self,
+        method: str,
+        path: str,
+        body: object,
+        query: Mapping[str, Any] | None,
+        most: int,
+        redirects: bool = False,
+    ) -> bytes:
+        given = {name: value for name, value in (query or {}).items() if value is not None}
+        data = bytearray()
+        try:
+            request = self._client.build_request(
+                method, self._url + path, params=given, json=body, headers=self.headers
+            )
+            request.url = _Unlogged(request.url)
+            async with self._places:
+                with trio.fail_after(self._limits.channel_timeout):
+                    sending = self._client.send(request, stream=True, follow_redirects=redirects)
+                    async with contextlib.aclosing(await sending) as response:
+                        async for chunk in response.aiter_bytes():
+                            data += chunk
+                            if len(data) > most and response.is_success:
+                                raise NetworkError(f"the answer has over {most} bytes", 413)
+                            if len(data) > self._limits.response_bytes:
+                                break
+        except trio.TooSlowError:
+            raise NetworkError("no answer came in time (Limits.channel_timeout)") from None
+        except (httpx.HTTPError, httpx.InvalidURL, OSError) as error:
+            raise NetworkError(self.redact(f"{type(error).__name__}: {error}")) from None
+        if not response.is_success:
+            raise self._refusal(response, _parsed(bytes(data)))
+        return bytes(data)
+
+    def _refusal(self, response: httpx.Response, body: Any) -> NetworkError:
+        reason, wait = response.reason_phrase, 0.0
+        match body:
+            case {"description": str(reason)} | {"error": str(reason)}:
+                pass
+        match body, response.headers.get("retry-after", ""):
+            case {"parameters": {"retry_after": int(seconds)}}, _:
+                wait = seconds
+            case {"retry_after_ms": int(milliseconds)}, _:
+                wait = milliseconds / 1000
+            case _, header if header.isdecimal():
+                wait = float(header)
+        text = f"HTTP {response.status_code}: {self.redact(reason)[:_LONGEST_REASON]}"
+        return NetworkError(text, response.status_code, body, wait)
+
+
+def _parsed(data: bytes) -> Any:
+    try:
+        return json.loads(data)
+    except (ValueError, RecursionError):
+        return None

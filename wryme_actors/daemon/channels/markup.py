@@ -1,0 +1,162 @@
+"""A model's Markdown, made safe for a chat and cut to size.
+
+HTML in it stays text, an image becomes a link, and a link that leads anywhere but to the web or to
+mail stays as it was written.
+"""
+
+import re
+from collections.abc import Iterator
+from html import escape
+
+import attrs
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+
+_LINK = re.compile(r"https?://[^/?#]|mailto:.", re.IGNORECASE)
+_STYLES = {"strong": "bold", "heading": "bold", "em": "italic", "s": "strikethrough"}
+_LONGEST_FENCE = 100
+
+
+class _Markdown(MarkdownIt):
+    def validateLink(self, url: str) -> bool:
+        return bool(_LINK.match(url))
+
+
+_PARSER = (
+    _Markdown("commonmark", {"html": False, "breaks": True, "xhtmlOut": False})
+    .enable(["strikethrough", "table"])
+    # A line such as "[1]: https://example.com" would vanish as a definition, so it is left as text.
+    .disable(["image", "reference"])
+)
+
+
+def units(text: str) -> int:
+    """The length in UTF-16, which is how Telegram counts."""
+    return len(text.encode("utf-16-le", "surrogatepass")) // 2
+
+
+def cuts(text: str, most: int) -> Iterator[tuple[int, int]]:
+    """Spans of at most `most` units that cover the text. Each ends at the widest break near by."""
+    start = 0
+    while start < len(text):
+        piece = text[start : start + most]
+        while (over := units(piece) - most) > 0:
+            piece = piece[: -((over + 1) // 2)]
+        if start + len(piece) < len(text):
+            for gap in ("\n\n", "\n", " "):
+                if (at := piece.rfind(gap, len(piece) // 2)) >= 0:
+                    piece = piece[: at + len(gap)]
+                    break
+        yield start, start + len(piece)
+        start += len(piece)
+
+
+def pieces(markdown: str, most: int) -> Iterator[str]:
+    """Markdown in pieces of about `most` units. A block of code that is cut is opened again."""
+    opening = ""
+    for start, stop in cuts(markdown, most):
+        piece, opening = opening + markdown[start:stop], ""
+        if stop < len(markdown):
+            # If a fence is still open, it swallows a line that is added.
+            last = _PARSER.parse(f"{piece}\n\n.")[-1]
+            if last.type == "fence" and len(last.markup + last.info) < _LONGEST_FENCE:
+                opening = f"{last.markup}{last.info}\n"
+                piece = piece.removesuffix("\n") + f"\n{last.markup}"
+        if piece.strip():
+            yield piece
+
+
+def html(markdown: str) -> str:
+    if _too_deep(tokens := _PARSER.parse(markdown)):
+        return f"<pre><code>{escape(markdown)}</code></pre>"
+    rendered: str = _PARSER.renderer.render(tokens, _PARSER.options, {})
+    return rendered.strip()
+
+
+@attrs.frozen
+class Span:
+    """`detail` is a link's address, or the language of a block of code."""
+
+    style: str
+    start: int
+    stop: int
+    detail: str = ""
+
+
+def styled(markdown: str) -> tuple[str, list[Span]]:
+    """Plain text and its styles, for a network with no lists, headings or tables."""
+    if _too_deep(tokens := _PARSER.parse(markdown)):
+        return markdown, []
+    writer, lines = _Writer(), re.split(r"\r\n?|\n", markdown)
+    in_table = False
+    for token in tokens:
+        if token.type == "table_open" and token.map:
+            writer.block("\n".join(lines[slice(*token.map)]))
+        if token.tag == "table":
+            in_table = token.nesting > 0
+        elif not in_table:
+            writer.take(token)
+    return "".join(writer.written), writer.spans
+
+
+def _too_deep(tokens: list[Token]) -> bool:
+    """The parser drops what is nested deeper than this."""
+    return any(token.level >= _PARSER.options["maxNesting"] - 1 for token in tokens)
+
+
+class _Writer:
+    def __init__(self) -> None:
+        self.written: list[str] = []
+        self.spans: list[Span] = []
+        self._length = 0
+        self._gap = ""  # It is written only once more text follows.
+        self._opened: list[tuple[int, str]] = []
+        self._lists = 0
+
+    def take(self, token: Token) -> None:
+        kind = token.type.removesuffix("_open").removesuffix("_close")
+        match kind, token.nesting:
+            case "inline", _:
+                for child in token.children or ():
+                    self.take(child)
+            case "fence" | "code_block", _:
+                self.block(token.content.removesuffix("\n"), token.info.strip().partition(" ")[0])
+            case "code_inline", _:
+                self._write(token.content, "code")
+            case "softbreak" | "hardbreak", _:
+                self._write("\n")
+            case "hr", _:
+                self._write("———")
+                self._gap = "\n\n"
+            case "bullet_list" | "ordered_list", nesting:
+                self._lists += nesting
+                self._gap = self._gap if self._lists else "\n\n"
+            case "list_item", 1:
+                marker = token.info + token.markup if token.info else "•"
+                self._write(f"{'    ' * (self._lists - 1)}{marker} ")
+            case "list_item", -1:
+                self._gap = self._gap or "\n"
+            case "paragraph", -1:
+                self._gap = "\n" if token.hidden else "\n\n"
+            case "strong" | "em" | "s" | "heading" | "link" | "blockquote", 1:
+                self._opened.append((self._length + len(self._gap), str(token.attrGet("href") or "")))
+            case "strong" | "em" | "s" | "heading" | "link" | "blockquote", -1:
+                start, address = self._opened.pop()
+                self.spans.append(Span(_STYLES.get(kind, kind), start, self._length, address))
+                if kind == "link" and start >= self._length:  # It has no words to be tapped.
+                    self._write(address)
+                self._gap = "\n\n" if kind == "heading" else self._gap
+            case _:
+                self._write(token.content)
+
+    def block(self, code: str, language: str = "") -> None:
+        self._write(code, "pre", language)
+        self._gap = "\n\n"
+
+    def _write(self, text: str, style: str = "", detail: str = "") -> None:
+        if text:
+            self.written += [self._gap, text]
+            start = self._length + len(self._gap)
+            self._length, self._gap = start + len(text), ""
+            if style:
+                self.spans.append(Span(style, start, self._length, detail))

@@ -1,0 +1,234 @@
+"""Matrix's client-server API, without encryption.
+
+Each post is made once. Its id is its transaction id, which the server remembers for about a day.
+The id is in the event as well, so that a post can be recognised after a longer break.
+"""
+
+import contextlib
+import json
+import re
+import time
+from collections.abc import Collection
+from typing import Any
+from urllib.parse import quote
+
+import trio
+
+from wryme_actors.daemon.channels import markup, wording
+from wryme_actors.daemon.channels.http import Http, NetworkError
+from wryme_actors.daemon.channels.network import Attachment, Incoming, Json, Network
+
+_POST_ID = "wryme.post_id"
+_LONGEST_POST = 8_000  # Even at six bytes for each, this fits in an event.
+_LARGEST_CONTENT = 60_000  # An event has at most 65,536 bytes, with the server's own fields.
+_PAGE = 100
+_JOIN_SECONDS = 5.0
+_NONE: Json = {"types": []}
+_EVENTS = {"types": [f"m.room.{kind}" for kind in ("message", "encrypted", "encryption", "member")]}
+_SYNCED = {
+    "presence": _NONE,
+    "account_data": _NONE,
+    "room": {
+        "timeline": _EVENTS | {"limit": _PAGE},
+        "state": {"types": ["m.room.encryption"]},
+        "ephemeral": _NONE,
+        "account_data": _NONE,
+    },
+}
+
+
+class Matrix(Network):
+    """A chat is a room's id. The cursor also keeps the invitations that are yet to be taken up."""
+
+    user_pattern = r"@[^\s:]+:[^\s,;]+"
+    user_example = 'whole user ids, such as ["@ada:example.org"]'
+    command_form = ("!", " ")
+
+    def __init__(self, http: Http, allow: Collection[str]) -> None:
+        super().__init__(http, allow)
+        http.headers["authorization"] = f"Bearer {http.token}"
+        self._me = ""
+        self._settled: set[str] = set()  # These rooms are known to have got the last post.
+        self._warned: set[str] = set()  # These have been told about encryption.
+
+    async def connect(self) -> str:
+        match await self._call("GET", "account", "whoami"):
+            case {"user_id": str(user)}:
+                self._me = user
+                return user
+        raise NetworkError("the answer is not a homeserver's")
+
+    async def receive(self, cursor: Any) -> tuple[list[Incoming], Any]:
+        if not cursor or cursor["user"] != self._me:
+            return [], {"user": self._me, "began": time.time() * 1000, "since": None, "invites": []}
+        invites = [room for room in cursor["invites"] if not await self._try(room, "join")]
+        query = {"since": cursor["since"], "filter": json.dumps(_SYNCED)}
+        timeout = 1000 * (min(_JOIN_SECONDS, self.http.poll_seconds) if invites else self.http.poll_seconds)
+        synced = await self._call("GET", "sync", **query, timeout=int(timeout))
+        rooms, messages = synced.get("rooms", {}), []
+        for room, news in rooms.get("invite", {}).items():
+            for event in news.get("invite_state", {}).get("events", ()):
+                if self._change(event) == "invite" and event["sender"] in self.allow:
+                    invites.append(room)
+                elif self._change(event) == "invite":  # Declined, so that it can be made again.
+                    await self._try(room, "leave")
+                    messages.append(Incoming(chat=room, id="invite", user=event["sender"]))
+        for room, news in rooms.get("join", {}).items():
+            try:
+                messages += await self._read_room(room, news, cursor)
+            except NetworkError as error:
+                if error.status != 403:  # or else the bot has been removed from the room since
+                    raise
+        for message in messages:
+            if message.notice and message.user in self.allow:
+                self._warned.add(message.chat)
+        return messages, cursor | {"since": synced["next_batch"], "invites": sorted({*invites})}
+
+    async def _try(self, room: str, action: str) -> bool:
+        """Returns False if it is worth trying again. It may wait for another server."""
+        with trio.move_on_after(_JOIN_SECONDS):
+            try:
+                await self._call("POST", "rooms", room, action, body={})
+            except NetworkError as error:
+                return not error.passing
+            return True
+        return False
+
+    async def _read_room(self, room: str, news: Json, cursor: Json) -> list[Incoming]:
+        events = await self._without_gap(room, news.get("timeline", {}), cursor)
+        state = [*news.get("state", {}).get("events", ()), *events]
+        arrivals = [at for at, one in enumerate(events) if self._change(one) in ("invite", "enter")]
+        events = events[max(arrivals, default=0) :]  # What came before was not meant for the bot.
+        if not cursor["since"]:
+            state = events = [one for one in events if one["origin_server_ts"] >= cursor["began"]]
+        found, members = [], None
+        for event in state:
+            encrypted = event["type"] in ("m.room.encryption", "m.room.encrypted")
+            if encrypted and event["sender"] in self.allow and room not in self._warned:
+                id, user = event["event_id"], event["sender"]
+                found = [Incoming(chat=room, id=id, user=user, notice=wording.ENCRYPTED)]
+        for event in events:
+            if event["type"] != "m.room.message" or event["sender"] == self._me:
+                continue
+            if event["sender"] not in self.allow:
+                found.append(Incoming(chat=room, id=event["event_id"], user=event["sender"]))
+                continue
+            members = members or (await self._call("GET", "rooms", room, "joined_members"))["joined"]
+            if message := await self._read(room, event, members):
+                found.append(message)
+        return found
+
+    async def _without_gap(self, room: str, timeline: Json, cursor: Json) -> list[Json]:
+        """A sync gives only a room's latest events. Page back to the last sync, or the invitation."""
+        events: list[Json] = timeline.get("events", [])
+        start = timeline.get("prev_batch") if timeline.get("limited") else None
+        while start and not (changes := {*map(self._change, events)}) & {"invite", "enter"}:
+            if not cursor["since"] and (not events or events[0]["origin_server_ts"] < cursor["began"]):
+                break
+            query = {"from": start, "to": None if "accept" in changes else cursor["since"]}
+            page = await self._messages(room, _EVENTS, limit=_PAGE, **query)
+            events = [*reversed(page["chunk"]), *events]
+            start = None if page.get("end") == start else page.get("end")
+        return events
+
+    def _change(self, event: Json) -> str | None:
+        """Whether the event is the bot's invitation, its accepting that, or its entering unasked."""
+        if (event.get("type"), event.get("state_key")) != ("m.room.member", self._me):
+            return None
+        before = event.get("unsigned", {}).get("prev_content", {}).get("membership")
+        match event["content"].get("membership"), before:
+            case "invite", _:
+                return "invite"
+            case "join", "invite":
+                return "accept"
+            case "join", other if other != "join":
+                return "enter"
+        return None
+
+    async def _read(self, room: str, event: Json, members: Json) -> Incoming | None:
+        """Clients may put anything in an event's content, so its shape is never taken on trust."""
+        content, author = event["content"], None
+        text, attachments = _contents(content)
+        match content:
+            case {"msgtype": "m.notice"} | {"m.relates_to": {"rel_type": "m.replace"}}:
+                return None  # It is from another bot, or it is an edit.
+            case {"m.relates_to": {"m.in_reply_to": {"event_id": str(id)}} as relation}:
+                text = re.sub(r"\A> <.*\n(>.*\n)*\n", "", text)  # Older clients quote the original.
+                if not relation.get("is_falling_back"):  # as it is for all that is in a thread
+                    with contextlib.suppress(NetworkError):
+                        answered = await self._call("GET", "rooms", room, "event", id)
+                        if (author := answered["sender"]) in self.allow:
+                            attachments += _contents(answered["content"])[1]
+        names = {self._me, self._me[1:].partition(":")[0], _name(members, self._me) or self._me}
+        called = re.match(rf"(?i)@?({'|'.join(map(re.escape, names))})[:,]\s*", text)
+        match content:
+            case {"m.mentions": {"user_ids": [*mentioned]}}:
+                pass
+            case _:
+                mentioned = re.findall(r"@[^\s:]+:[\w.:-]*\w", f"{text} {content.get('formatted_body')}")
+        if called and text[called.end() :].startswith(("!", "/")):
+            text = text[called.end() :]
+        return Incoming(
+            chat=room,
+            id=event["event_id"],
+            user=event["sender"],
+            name=_name(members, event["sender"]),
+            text=text,
+            attachments=attachments,
+            addressed=len(members) <= 2 or bool(called) or self._me in (author, *mentioned),
+        )
+
+    async def download(self, attachment: Attachment) -> bytes:
+        if not (media := re.fullmatch(r"mxc://(\w[\w.:-]*/[\w-]+)", attachment.handle, re.ASCII)):
+            raise NetworkError("its address is not an mxc:// one", 404)
+        path = f"/_matrix/client/v1/media/download/{media[1]}"
+        return await self.http.download(path, redirects=True)
+
+    def render(self, markdown: str) -> list[Json]:
+        parts = []
+        for piece in markup.pieces(markdown, _LONGEST_POST):
+            # With mentions stated as none, no words of the model's can ring a whole room.
+            plain = {"msgtype": "m.text", "body": piece, "m.mentions": {}}
+            rich = plain | {"format": "org.matrix.custom.html", "formatted_body": markup.html(piece)}
+            size = len(json.dumps(rich, ensure_ascii=False).encode())
+            parts.append(rich if size <= _LARGEST_CONTENT else plain)
+        return parts
+
+    async def post(self, chat: str, part: Json, id: str) -> None:
+        if chat not in self._settled:
+            ours = {"types": ["m.room.message"], "senders": [self._me]}
+            latest = (await self._messages(chat, ours, limit=1))["chunk"]
+            if any(event["content"].get(_POST_ID) == id for event in latest):
+                return
+        self._settled.discard(chat)
+        content = part | {_POST_ID: id}
+        await self._call("PUT", "rooms", chat, "send", "m.room.message", id, body=content)
+        self._settled.add(chat)
+
+    async def typing(self, chat: str, on: bool) -> None:
+        body = {"typing": True, "timeout": 10_000} if on else {"typing": False}
+        await self._call("PUT", "rooms", chat, "typing", self._me, body=body)
+
+    async def _messages(self, room: str, wanted: Json, **query: Any) -> Json:
+        query |= {"dir": "b", "filter": json.dumps(wanted)}
+        return await self._call("GET", "rooms", room, "messages", **query)
+
+    async def _call(self, method: str, *path: str, body: object = None, **query: object) -> Json:
+        quoted = "/".join(quote(part, safe="") for part in path)
+        return await self.http.json(method, f"/_matrix/client/v3/{quoted}", body, query)
+
+
+def _name(members: Json, user: str) -> str:
+    return str(members.get(user, {}).get("display_name") or "")
+
+
+def _contents(content: Json) -> tuple[str, tuple[Attachment, ...]]:
+    match content:
+        case {"msgtype": "m.image" | "m.file" | "m.audio" | "m.video", "body": str(body)}:
+            # The body is a caption only if the file has a name of its own.
+            name, info = str(content.get("filename") or body or "file"), content.get("info")
+            media_type = str(info.get("mimetype") or "") if isinstance(info, dict) else ""
+            return "" if body == name else body, (Attachment(str(content.get("url")), media_type, name),)
+        case {"body": str(body)}:
+            return body, ()
+    return "", ()

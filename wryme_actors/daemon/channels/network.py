@@ -1,0 +1,80 @@
+"""What a chat network must provide. A new one is a subclass, and a line in `settings.NETWORKS`."""
+
+import abc
+from collections.abc import Collection
+from typing import Any, ClassVar
+
+import attrs
+
+from wryme_actors.daemon.channels.http import Http
+
+Json = dict[str, Any]
+
+
+@attrs.frozen
+class Attachment:
+    """`handle` is what `Network.download` needs."""
+
+    handle: str
+    media_type: str
+    name: str
+
+
+@attrs.frozen(kw_only=True)
+class Incoming:
+    """A message. `chat` has no slash, and `id` is unique within it.
+
+    If there is a `notice`, the network could not read the message, and the chat is told that.
+    """
+
+    chat: str
+    id: str
+    user: str
+    name: str = ""
+    text: str = ""
+    attachments: tuple[Attachment, ...] = ()
+    addressed: bool = True
+    notice: str = ""
+
+
+class Network(abc.ABC):
+    """A request that fails raises `NetworkError`. The caller decides whether to try again."""
+
+    default_url: ClassVar[str] = ""
+    user_pattern: ClassVar[str]
+    user_example: ClassVar[str]  # This completes the sentence "allow must be a list of".
+    command_form: ClassVar[tuple[str, str]]  # What comes before a command, and before its argument.
+
+    def __init__(self, http: Http, allow: Collection[str]) -> None:
+        self.http = http
+        self.allow = allow
+
+    @abc.abstractmethod
+    async def connect(self) -> str:
+        """Learn who the bot is, and return its name. This comes before all else."""
+
+    async def advice(self) -> list[tuple[bool, str]]:
+        """What `wryme doctor` should say of the account, each with whether it must be fixed."""
+        return []
+
+    @abc.abstractmethod
+    async def receive(self, cursor: Any) -> tuple[list[Incoming], Any]:
+        """Wait a while for the messages after a cursor. Returns them, and the next cursor.
+
+        A cursor is JSON, and None at first. Passing one says that all before it is stored.
+        """
+
+    @abc.abstractmethod
+    async def download(self, attachment: Attachment) -> bytes: ...
+
+    @abc.abstractmethod
+    def render(self, markdown: str) -> list[Json]:
+        """The posts that show this text. The same text always gives the same posts."""
+
+    @abc.abstractmethod
+    async def post(self, chat: str, part: Json, id: str) -> None:
+        """Post one of `render`'s parts. A repeat has the same `id`, and nothing else has."""
+
+    @abc.abstractmethod
+    async def typing(self, chat: str, on: bool) -> None:
+        """Show for at least five seconds that the bot is typing, or stop showing it."""

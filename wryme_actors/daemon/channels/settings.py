@@ -1,0 +1,134 @@
+"""A channel, which is one bot's account on one network, and `channels.toml`."""
+
+# See config/shop.py for why mypy cannot follow these converters.
+# mypy: disable-error-code="misc"
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import attrs
+import httpx
+
+from wryme_actors import ConfigError
+from wryme_actors.config import values
+from wryme_actors.config.files import config_folder, known_keys, read_tables
+from wryme_actors.config.values import checked
+from wryme_actors.daemon.channels.matrix import Matrix
+from wryme_actors.daemon.channels.network import Network
+from wryme_actors.daemon.channels.telegram import Telegram
+
+FILE = "channels.toml"
+NETWORKS: dict[str, type[Network]] = {"telegram": Telegram, "matrix": Matrix}
+
+
+def _name(value: object) -> str:
+    if "/" in (name := values.name(value)):
+        raise ValueError("free of slashes")
+    return name
+
+
+def _url(value: object) -> str:
+    text = values.word(value).rstrip("/")
+    try:
+        url = httpx.URL(text)
+        valid = url.scheme in ("http", "https") and url.host and 0 < (url.port or 1) < 2**16
+    except (httpx.InvalidURL, ValueError):
+        valid = False
+    if not valid or re.search(r"[\s@?#]", text):
+        raise ValueError("an address such as https://matrix.example.org, with no password or query")
+    return text
+
+
+def _token(value: object) -> str:
+    if not re.fullmatch(r"[\w:.~+/=-]+", token := values.word(value), re.ASCII):
+        raise ValueError("the bot's token alone, with no spaces or quotes in it")
+    return token
+
+
+def _users(value: object) -> tuple[str, ...]:
+    """Telegram's ids are numbers, which people write with or without quotes and brackets."""
+    return values.several(lambda one: str(one).strip())([value] if type(value) is int else value)
+
+
+@attrs.frozen(kw_only=True)
+class Channel:
+    """A bot on a chat network. Its windows are named `<name>/<chat>`."""
+
+    kind: str = attrs.field(converter=checked(values.choice({kind: kind for kind in NETWORKS})))
+    token: str = attrs.field(converter=checked(_token, secret=True), repr=False)
+    allow: tuple[str, ...] = attrs.field(default=(), converter=checked(_users))
+    url: str = attrs.field(converter=checked(_url, secret=True))
+    name: str = attrs.field(converter=checked(_name))
+    station: str | None = attrs.field(default=None, converter=checked(values.name, optional=True))
+    debounce: float = attrs.field(default=1.0, converter=checked(values.number(0, 3_600)))
+
+    @url.default
+    def _default_url(self) -> str:
+        if not (url := NETWORKS[self.kind].default_url):
+            raise ConfigError("url is missing; it is the address of the bot's server")
+        return url
+
+    @name.default
+    def _default_name(self) -> str:
+        return self.kind
+
+    def __attrs_post_init__(self) -> None:
+        network = NETWORKS[self.kind]
+        if self.url.endswith(f"/bot{self.token}") or self.token in self.allow:
+            raise ConfigError("the token belongs in token or token_env alone")
+        for user in self.allow:
+            if not re.fullmatch(network.user_pattern, user):
+                raise ConfigError(f"allow must be a list of {network.user_example}, not {user!r}")
+
+
+def load_channels(
+    folder: str | os.PathLike[str] | None = None,
+    *,
+    environ: Mapping[str, str] = os.environ,
+    warnings: list[str] | None = None,
+) -> list[Channel]:
+    """Read a folder's `channels.toml`, if it has one. What is ignored is added to `warnings`."""
+    path, channels = config_folder(folder, environ) / FILE, []
+    warnings = [] if warnings is None else warnings
+    for where, table in read_tables(path, "channel", warnings):
+        keys = [*attrs.fields_dict(Channel), "token_env"]
+        settings = known_keys(where, table, keys, warnings)
+        try:
+            channels.append(_build(settings, environ))
+        except ConfigError as error:
+            unknown = ", ".join(repr(key) for key in table if key not in settings)
+            hint = f" (and these keys are unknown: {unknown})" if unknown else ""
+            raise ConfigError(f"{where}: {error}{hint}") from None
+    try:
+        check_distinct(channels)
+    except ConfigError as error:
+        raise ConfigError(f"{path}: {error}") from None
+    return channels
+
+
+def check_distinct(channels: Iterable[Channel]) -> None:
+    earlier: list[Channel] = []
+    for one in channels:
+        for other in earlier:
+            if one.name == other.name:
+                raise ConfigError(f"two channels are named {one.name!r}; give each its own name")
+            if (one.url, one.token) == (other.url, other.token):
+                raise ConfigError(f"channels {other.name!r} and {one.name!r} have the same token")
+        earlier.append(one)
+
+
+def _build(settings: dict[str, Any], environ: Mapping[str, str]) -> Channel:
+    if "kind" not in settings:
+        raise ConfigError(f"kind is missing; it is one of {', '.join(NETWORKS)}")
+    variable = str(settings.pop("token_env", "")).strip()
+    if not settings.get("token"):
+        if not variable:
+            raise ConfigError("token is missing; set it, or name its variable in token_env")
+        if not environ.get(variable):
+            # People paste the token itself here, so only what looks like a variable's name is shown.
+            shown = variable if variable.isidentifier() and variable.isupper() else "a variable"
+            raise ConfigError(f"token_env names {shown}, which is not set")
+        settings["token"] = environ[variable]
+    return Channel(**settings)

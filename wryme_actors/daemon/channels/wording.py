@@ -1,0 +1,78 @@
+"""All that the bot says for itself, in Markdown. None of it tells of errors or other internals."""
+
+import json
+import re
+from collections.abc import Callable
+
+from wryme_actors import ApprovalNeeded, Reply, Status
+
+Spell = Callable[..., str]  # It writes a command as the network's users type it.
+
+CLEARED = "This is a new conversation."
+STOPPED = "Stopped."
+APPROVED = "Approved."
+DENIED = "Denied."
+NO_SUCH_CALL = "That is not waiting for an answer."
+FAILED = "Sorry, I could not answer that. Please try again."
+FAILED_UNASKED = "Sorry, something came up that I could not deal with, such as a reminder."
+NOT_TAKEN = "Sorry, I could not take that message."
+NOT_POSTED = "Sorry, a part of my answer was refused here."
+ENCRYPTED = "Encrypted rooms are not supported. Please invite me to a room without encryption."
+WRONG_KIND = "I can read only pictures, PDFs and text"
+TOO_LARGE = "it is too large"
+NOT_FETCHED = "I could not download it"
+
+
+def introduction(spell: Spell) -> str:
+    return (
+        f"Write to me, or in a group, mention me. {spell('new')} starts a new conversation, and"
+        f" {spell('stop')} stops my answer."
+    )
+
+
+def unread(name: str, why: str) -> str:
+    return f"I could not read {_code(name)}: {why}."
+
+
+def question(call: ApprovalNeeded, code: str, spell: Spell) -> str:
+    """The arguments are shown whole, and nothing in them can pass for the bot's own words."""
+    shown = _visible(call.arguments)
+    fence = _backticks(shown, 3)
+    return (
+        f"May I run {_code(call.name)}?\n\n{fence}json\n{shown}\n{fence}\n\n"
+        f"Answer {spell('approve', code)} or {spell('deny', code)}"
+    )
+
+
+def answer(reply: Reply, previous: Reply | None) -> str:
+    """What the chat is told of a turn, which may be nothing."""
+    asked = reply.trigger == "message"
+    if reply.status == Status.CANCELLED:
+        return ""
+    if reply.status == Status.FAILED:
+        # A turn that nobody asked for is tried again by itself, and one apology is enough.
+        repeated = previous and previous.status == Status.FAILED
+        return FAILED if asked else "" if repeated else FAILED_UNASKED
+    notes = [f"<{one.url}>" for one in reply.citations if one.url not in reply.text]
+    if reply.status == Status.INCOMPLETE:
+        notes.append("(The answer was cut short.)")
+    elif asked and not reply.text.strip():
+        notes.append("(I have no answer to that.)")
+    if reply.warnings and any(isinstance(data, dict) and data.get("files") for data in reply.data):
+        notes.append("(I may not have been able to see what you attached.)")
+    return "\n\n".join([reply.text, *dict.fromkeys(notes)]).strip("\n")
+
+
+def _code(text: str) -> str:
+    shown = _visible(text)
+    ticks = _backticks(shown, 1)
+    return f"{ticks} {shown} {ticks}" if "`" in shown else f"`{shown}`"
+
+
+def _backticks(text: str, least: int) -> str:
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
+
+
+def _visible(text: str) -> str:
+    """Line breaks, and the controls that hide or reorder text, are written as JSON's escapes."""
+    return "".join(one if one.isprintable() else json.dumps(one)[1:-1] for one in text)
