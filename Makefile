@@ -34,6 +34,7 @@ test-postgres: specs
 # These run in one process, since each worker would start model servers of its own.
 test-real: specs
 	tests/real/serve.sh install $(WRYME_REAL_DIR)
+	$(BIN)/python -m tests.real.synapse
 	$(BIN)/pytest -q -m real
 
 # The oldest release of each dependency that pyproject.toml allows, on the tests that lean on them.

@@ -11,10 +11,12 @@ import trio
 from wryme_actors import Config, ConfigError, Limits, Shop, Station, StoreError, inspect_store
 from wryme_actors.cli import options
 from wryme_actors.cli.options import Options
-from wryme_actors.cli.output import line, say
+from wryme_actors.cli.output import line, say, warn
 from wryme_actors.cli.running import in_trio, servers
 from wryme_actors.config.roster import Roster
 from wryme_actors.config.shop import DEMO_MODEL
+from wryme_actors.daemon.channels import load_channels
+from wryme_actors.daemon.channels.running import examine
 from wryme_actors.transport.client import Client
 from wryme_actors.transport.routing import find_model, offers
 from wryme_actors.wire.faults import Fault
@@ -40,7 +42,7 @@ class _Report:
 @options.places
 @in_trio
 async def doctor(given: Options) -> None:
-    """Check the files, reach each shop and MCP server, and say what to fix."""
+    """Check the files, reach each shop, MCP server and chat network, and say what to fix."""
     config = given.load()
     report = _Report(config)
     for name in ("shops.toml", "stations.toml"):
@@ -62,6 +64,7 @@ async def doctor(given: Options) -> None:
             nursery.start_soon(_check_shop, report, shop, listed)
     for station in config.stations:
         _check_station(report, station, config, listed)
+    await _check_channels(report, given, config)
     await _check_store(report, given, config)
     if report.problems:
         raise ConfigError(f"things to fix: {report.problems}")
@@ -111,6 +114,17 @@ def _check_station(
         near = difflib.get_close_matches(station.model, offered, n=5, cutoff=0)
         choices = f"; the nearest are {', '.join(near)}" if near else ""
         report.fix(f"station {station.name!r}: no shop of its lists {station.model!r}{choices}")
+
+
+async def _check_channels(report: _Report, given: Options, config: Config) -> None:
+    try:
+        channels = load_channels(given.folder, warn=warn)
+    except ConfigError as error:
+        report.fix(str(error))
+        return
+    for channel in channels:
+        for wrong, finding in await examine(channel, [one.name for one in config.stations]):
+            (report.fix if wrong else report.ok)(f"channel {channel.name!r}: {finding}")
 
 
 async def _check_store(report: _Report, given: Options, config: Config) -> None:

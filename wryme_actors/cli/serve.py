@@ -8,12 +8,14 @@ from typing import Any, Self
 
 import attrs
 import click
+import trio
 
 from wryme_actors import ConfigError, Hooks, Limits, Tool, daemon, open_supervisor
 from wryme_actors.cli import exporting, logs, options, signals
 from wryme_actors.cli.options import Options
-from wryme_actors.cli.output import say
+from wryme_actors.cli.output import say, warn
 from wryme_actors.cli.running import in_trio, toolkit
+from wryme_actors.daemon.channels import load_channels, run_channels
 from wryme_actors.supervisor import Tools
 
 
@@ -44,13 +46,13 @@ async def serve(
 ) -> None:
     """Run the store's windows behind an HTTP API, until SIGTERM or Ctrl-C.
 
-    SIGHUP reads shops.toml and stations.toml again.
+    It runs the bots in channels.toml too. SIGHUP reads shops.toml and stations.toml again.
     """
 
     def ready(url: str, token_path: Path) -> None:
         say(f"Serving on {url} with the bearer token in {token_path}")
 
-    config = given.load()
+    config, channels = given.load(), load_channels(given.folder, warn=warn)
     own = _App.of([] if app is None else _load(app))
     taken = {name for tools in own.tools for name in _names(tools)}
     kits = [kit for kit in toolkit(given, with_shell=shell) if not _names(kit) & taken]
@@ -66,8 +68,10 @@ async def serve(
                 hooks=own.hooks,
                 limits=own.limits,
             ) as supervisor,
+            trio.open_nursery() as nursery,
         ):
             attach(supervisor)
+            await nursery.start(run_channels, supervisor, channels)
             await daemon.serve(
                 supervisor, store=given.store, host=host, port=port, origins=cors, ready=ready
             )

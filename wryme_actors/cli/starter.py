@@ -92,13 +92,28 @@ name = "default"
 prompt = "You are a helpful assistant in a terminal. Be brief."
 prod = "delivery"     # the book's reminder leaves the system prompt, and so the cache, alone
 """,
+    "channels.toml": """\
+# A channel is a bot on a chat network. `wryme serve` runs it, and `wryme doctor` checks it.
+# Only the people in `allow` are let in. Anyone else's id is logged, so that you can add it.
+
+# [[channel]]
+# kind = "telegram"
+# token_env = "TELEGRAM_TOKEN"  # the variable that holds the token from BotFather
+# allow = [123456789]
+
+# [[channel]]
+# kind = "matrix"
+# url = "https://matrix.example.org"
+# token_env = "MATRIX_TOKEN"  # the access token of an account that is the bot's alone
+# allow = ["@you:example.org"]
+""",
 }
 
 
 @click.command()
 @options.places
 def init(given: Options) -> None:
-    """Write starter shops.toml and stations.toml. A file that exists is kept."""
+    """Write starter shops.toml, stations.toml and channels.toml. A file that exists is kept."""
     given.folder.mkdir(parents=True, exist_ok=True)
     for name, text in _FILES.items():
         path = given.folder / name

@@ -81,6 +81,11 @@ class Limits:
     access_tokens: int = 10_000
     revocation_delay: float = 1.0
 
+    # Chat networks
+    channel_timeout: float = 60.0
+    channel_requests: int = 64
+    channel_patience: float = 300.0
+
     # The book
     open_pages: int = 8
     page_chars: int = 8_000

@@ -93,22 +93,23 @@ class Inbox:
 
     async def _take(self, job: Job) -> None:
         message, channel = cattrs.structure(job.body, Incoming), self._tenure.channel
-        notice = message.notice
-        if not notice:
-            window = await self._tenure.supervisor.window(
-                self._tenure.prefix + job.chat, station=channel.station, debounce=channel.debounce
-            )
-            command = not message.attachments and _COMMAND.fullmatch(message.text.strip())
-            try:
-                if command:
-                    notice = await self._obey(window, message, *filter(None, command.groups()))
-                elif message.addressed:
-                    notice = await self._say(window, message, job)
-                else:
-                    await self._overhear(window, message)
-            except (Refused, WindowBroken) as error:
-                self._tenure.warn(f"a message from {job.chat} was refused: {error}")
-                notice = wording.NOT_TAKEN if command or message.addressed else ""
+        window = await self._tenure.supervisor.window(
+            self._tenure.prefix + job.chat, station=channel.station, debounce=channel.debounce
+        )
+        command = not message.attachments and _COMMAND.fullmatch(message.text.strip())
+        notice = ""
+        try:
+            if message.notice:
+                notice = message.notice
+            elif command:
+                notice = await self._obey(window, message, *filter(None, command.groups()))
+            elif message.addressed:
+                notice = await self._say(window, message, job)
+            else:
+                await self._overhear(window, message)
+        except (Refused, WindowBroken) as error:
+            self._tenure.warn(f"a message from {job.chat} was refused: {error}")
+            notice = wording.NOT_TAKEN if command or message.addressed else ""
         if notice:
             await self._outbox.tell(job.chat, message.id, notice)
 

@@ -139,7 +139,9 @@ class _Writer:
             case "paragraph", -1:
                 self._gap = "\n" if token.hidden else "\n\n"
             case "strong" | "em" | "s" | "heading" | "link" | "blockquote", 1:
-                self._opened.append((self._length + len(self._gap), str(token.attrGet("href") or "")))
+                self._opened.append(
+                    (self._length + len(self._gap), str(token.attrGet("href") or ""))
+                )
             case "strong" | "em" | "s" | "heading" | "link" | "blockquote", -1:
                 start, address = self._opened.pop()
                 self.spans.append(Span(_STYLES.get(kind, kind), start, self._length, address))

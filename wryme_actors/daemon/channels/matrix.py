@@ -6,11 +6,13 @@ The id is in the event as well, so that a post can be recognised after a longer 
 
 import contextlib
 import json
+import logging
+import math
 import re
 import time
 from collections.abc import Collection
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 import trio
 
@@ -18,11 +20,13 @@ from wryme_actors.daemon.channels import markup, wording
 from wryme_actors.daemon.channels.http import Http, NetworkError
 from wryme_actors.daemon.channels.network import Attachment, Incoming, Json, Network
 
+log = logging.getLogger("wryme_actors")
+
 _POST_ID = "wryme.post_id"
 _LONGEST_POST = 8_000  # Even at six bytes for each, this fits in an event.
 _LARGEST_CONTENT = 60_000  # An event has at most 65,536 bytes, with the server's own fields.
 _PAGE = 100
-_JOIN_SECONDS = 5.0
+_JOIN_SECONDS = 5
 _NONE: Json = {"types": []}
 _EVENTS = {"types": [f"m.room.{kind}" for kind in ("message", "encrypted", "encryption", "member")]}
 _SYNCED = {
@@ -63,8 +67,8 @@ class Matrix(Network):
             return [], {"user": self._me, "began": time.time() * 1000, "since": None, "invites": []}
         invites = [room for room in cursor["invites"] if not await self._try(room, "join")]
         query = {"since": cursor["since"], "filter": json.dumps(_SYNCED)}
-        timeout = 1000 * (min(_JOIN_SECONDS, self.http.poll_seconds) if invites else self.http.poll_seconds)
-        synced = await self._call("GET", "sync", **query, timeout=int(timeout))
+        seconds = min(self.http.poll_seconds, _JOIN_SECONDS if invites else math.inf)
+        synced = await self._call("GET", "sync", **query, timeout=1000 * seconds)
         rooms, messages = synced.get("rooms", {}), []
         for room, news in rooms.get("invite", {}).items():
             for event in news.get("invite_state", {}).get("events", ()):
@@ -90,7 +94,9 @@ class Matrix(Network):
             try:
                 await self._call("POST", "rooms", room, action, body={})
             except NetworkError as error:
-                return not error.passing
+                if error.passing:
+                    return False
+                log.warning("%s cannot %s %r: %s", self._me, action, room, error)
             return True
         return False
 
@@ -113,7 +119,9 @@ class Matrix(Network):
             if event["sender"] not in self.allow:
                 found.append(Incoming(chat=room, id=event["event_id"], user=event["sender"]))
                 continue
-            members = members or (await self._call("GET", "rooms", room, "joined_members"))["joined"]
+            members = (
+                members or (await self._call("GET", "rooms", room, "joined_members"))["joined"]
+            )
             if message := await self._read(room, event, members):
                 found.append(message)
         return found
@@ -123,7 +131,9 @@ class Matrix(Network):
         events: list[Json] = timeline.get("events", [])
         start = timeline.get("prev_batch") if timeline.get("limited") else None
         while start and not (changes := {*map(self._change, events)}) & {"invite", "enter"}:
-            if not cursor["since"] and (not events or events[0]["origin_server_ts"] < cursor["began"]):
+            if not cursor["since"] and (
+                not events or events[0]["origin_server_ts"] < cursor["began"]
+            ):
                 break
             query = {"from": start, "to": None if "accept" in changes else cursor["since"]}
             page = await self._messages(room, _EVENTS, limit=_PAGE, **query)
@@ -161,11 +171,8 @@ class Matrix(Network):
                             attachments += _contents(answered["content"])[1]
         names = {self._me, self._me[1:].partition(":")[0], _name(members, self._me) or self._me}
         called = re.match(rf"(?i)@?({'|'.join(map(re.escape, names))})[:,]\s*", text)
-        match content:
-            case {"m.mentions": {"user_ids": [*mentioned]}}:
-                pass
-            case _:
-                mentioned = re.findall(r"@[^\s:]+:[\w.:-]*\w", f"{text} {content.get('formatted_body')}")
+        places = f"{text} {content.get('m.mentions')} {unquote(str(content.get('formatted_body')))}"
+        mentioned = re.findall(r"@[^\s:]+:[\w.:-]*\w", places)
         if called and text[called.end() :].startswith(("!", "/")):
             text = text[called.end() :]
         return Incoming(
@@ -189,7 +196,10 @@ class Matrix(Network):
         for piece in markup.pieces(markdown, _LONGEST_POST):
             # With mentions stated as none, no words of the model's can ring a whole room.
             plain = {"msgtype": "m.text", "body": piece, "m.mentions": {}}
-            rich = plain | {"format": "org.matrix.custom.html", "formatted_body": markup.html(piece)}
+            rich = plain | {
+                "format": "org.matrix.custom.html",
+                "formatted_body": markup.html(piece),
+            }
             size = len(json.dumps(rich, ensure_ascii=False).encode())
             parts.append(rich if size <= _LARGEST_CONTENT else plain)
         return parts
@@ -228,7 +238,9 @@ def _contents(content: Json) -> tuple[str, tuple[Attachment, ...]]:
             # The body is a caption only if the file has a name of its own.
             name, info = str(content.get("filename") or body or "file"), content.get("info")
             media_type = str(info.get("mimetype") or "") if isinstance(info, dict) else ""
-            return "" if body == name else body, (Attachment(str(content.get("url")), media_type, name),)
+            return "" if body == name else body, (
+                Attachment(str(content.get("url")), media_type, name),
+            )
         case {"body": str(body)}:
             return body, ()
     return "", ()

@@ -93,14 +93,16 @@ class Outbox:
 
     async def _text(self, job: Job) -> str:
         window = await self._tenure.supervisor.find(self._tenure.prefix + job.chat)
+        if window is None:  # Deleting it gives up all that its chat is owed.
+            return ""
         match job.body:
             case {"text": str(text)}:
                 return text
-            case {"turn": int(turn), "id": id} if window:
+            case {"turn": int(turn), "id": id}:
                 replies = {one.turn: one for one in await window.replies(turn - 1, limit=2)}
                 if turn in replies and id == f"reply {replies[turn].id}":
                     return wording.answer(replies[turn], replies.get(turn - 1))
-            case {"call": id} if window:
+            case {"call": id}:
                 for call in await window.approvals():
                     if call.call_id == id:
                         return self.question(call)

@@ -3,9 +3,10 @@
 # See config/shop.py for why mypy cannot follow these converters.
 # mypy: disable-error-code="misc"
 
+import logging
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import attrs
@@ -19,7 +20,8 @@ from wryme_actors.daemon.channels.matrix import Matrix
 from wryme_actors.daemon.channels.network import Network
 from wryme_actors.daemon.channels.telegram import Telegram
 
-FILE = "channels.toml"
+log = logging.getLogger("wryme_actors")
+
 NETWORKS: dict[str, type[Network]] = {"telegram": Telegram, "matrix": Matrix}
 
 
@@ -87,11 +89,11 @@ def load_channels(
     folder: str | os.PathLike[str] | None = None,
     *,
     environ: Mapping[str, str] = os.environ,
-    warnings: list[str] | None = None,
+    warn: Callable[[str], object] = log.warning,
 ) -> list[Channel]:
-    """Read a folder's `channels.toml`, if it has one. What is ignored is added to `warnings`."""
-    path, channels = config_folder(folder, environ) / FILE, []
-    warnings = [] if warnings is None else warnings
+    """Read a folder's `channels.toml`, if it has one. `warn` is told of each unknown key."""
+    path, channels = config_folder(folder, environ) / "channels.toml", []
+    warnings: list[str] = []
     for where, table in read_tables(path, "channel", warnings):
         keys = [*attrs.fields_dict(Channel), "token_env"]
         settings = known_keys(where, table, keys, warnings)
@@ -101,6 +103,8 @@ def load_channels(
             unknown = ", ".join(repr(key) for key in table if key not in settings)
             hint = f" (and these keys are unknown: {unknown})" if unknown else ""
             raise ConfigError(f"{where}: {error}{hint}") from None
+    for warning in warnings:
+        warn(warning)
     try:
         check_distinct(channels)
     except ConfigError as error:

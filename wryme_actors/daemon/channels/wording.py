@@ -22,6 +22,8 @@ WRONG_KIND = "I can read only pictures, PDFs and text"
 TOO_LARGE = "it is too large"
 NOT_FETCHED = "I could not download it"
 
+_ABOUT_FILES = re.compile("image|PDF|file|attachment")
+
 
 def introduction(spell: Spell) -> str:
     return (
@@ -58,7 +60,8 @@ def answer(reply: Reply, previous: Reply | None) -> str:
         notes.append("(The answer was cut short.)")
     elif asked and not reply.text.strip():
         notes.append("(I have no answer to that.)")
-    if reply.warnings and any(isinstance(data, dict) and data.get("files") for data in reply.data):
+    attached = any(isinstance(data, dict) and data.get("files") for data in reply.data)
+    if attached and any(map(_ABOUT_FILES.search, reply.warnings)):
         notes.append("(I may not have been able to see what you attached.)")
     return "\n\n".join([reply.text, *dict.fromkeys(notes)]).strip("\n")
 

@@ -1,0 +1,40 @@
+"""What the tests of both networks share."""
+
+import contextlib
+
+import trio
+
+from wryme_actors.daemon.channels import run_channels
+
+PNG = b"\x89PNG\r\n\x1a\n" + bytes(32)
+
+
+@contextlib.asynccontextmanager
+async def running(supervisor, *channels):
+    async with trio.open_nursery() as nursery:
+        await nursery.start(run_channels, supervisor, channels)
+        yield
+        nursery.cancel_scope.cancel()
+
+
+def echo(request):
+    """Answer with the last line of the last message."""
+    return f"re {request.lines[-1][1].splitlines()[-1].removeprefix('> ')}"
+
+
+async def eventually(check):
+    """Ask until the answer is true, for what has no event to wait on."""
+    while not (found := await check()):  # noqa: ASYNC110
+        await trio.sleep(0.02)
+    return found
+
+
+async def all_posted(supervisor, name):
+    """Return when the channel has recorded that it owes nothing more."""
+
+    async def empty():
+        if await supervisor.feed(f"channel {name}", prefix=f"{name}/").unacknowledged():
+            return False
+        return set(await supervisor.state(f"channel {name}/outbox").items()) <= {"head"}
+
+    await eventually(empty)

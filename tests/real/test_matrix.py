@@ -1,0 +1,255 @@
+"""The bot on a real Synapse."""
+
+import contextlib
+import re
+import types
+
+import httpx
+import pytest
+import trio
+
+from tests.channels.bots import PNG, all_posted, echo, eventually, running
+from tests.channels.kills import survive
+from tests.real.synapse import Person, serving
+from wryme_actors import Message, tool
+from wryme_actors.daemon.channels import Channel, matrix, wording
+from wryme_actors.daemon.channels.matrix import Matrix
+from wryme_actors.daemon.channels.running import examine
+from wryme_actors.testing import Call, Stall
+
+pytestmark = pytest.mark.real
+
+
+@pytest.fixture(scope="module")
+def synapse(tmp_path_factory):
+    with serving(tmp_path_factory.mktemp("synapse")) as url:
+        yield url
+
+
+@pytest.fixture
+async def people(synapse):
+    async with httpx.AsyncClient(base_url=synapse, trust_env=False, timeout=60) as client:
+        names = ("bot", "ada", "ben", "eve")
+        yield types.SimpleNamespace(**{n: await Person(client, n).register() for n in names})
+
+
+@pytest.fixture
+def channel(synapse, people):
+    def made(**settings):
+        given = {"token": people.bot.token, "allow": [people.ada.id, people.ben.id]}
+        return Channel(kind="matrix", url=synapse, debounce=0, **given | settings)
+
+    return made
+
+
+@pytest.fixture
+def bot(start_here, channel, fake):
+    fake.default = echo
+
+    @contextlib.asynccontextmanager
+    async def opened(*tools, **settings):
+        async with start_here(*tools, **settings) as supervisor, running(supervisor, channel()):
+            await eventually(lambda: supervisor.state("channel matrix/inbox").get("head"))
+            yield supervisor
+
+    return opened
+
+
+async def messages(supervisor, room):
+    history = await (await supervisor.find(f"matrix/{room}")).history()
+    return [entry for entry in history if isinstance(entry, Message)]
+
+
+@pytest.mark.timeout(400)
+async def test_through_20_kills_each_message_is_stored_once_and_each_reply_is_posted_once(
+    synapse, people, fake, tmp_path
+):
+    ada, bot = people.ada, people.bot
+    rooms = [await ada.room(bot) for _ in range(4)]
+    replies, posted = await survive(
+        kills=20,
+        folder=tmp_path,
+        store=tmp_path / "store.db",
+        fake=fake,
+        channel={"kind": "matrix", "url": synapse, "token": bot.token, "allow": [ada.id]},
+        chats=rooms,
+        send=ada.send,
+        posts=lambda room: ada.heard(room, bot),
+    )
+    assert posted == replies
+
+
+async def test_only_an_allowed_person_can_invite_the_bot(bot, people, fake, caplog):
+    ada, eve = people.ada, people.eve
+    async with bot() as supervisor:
+        lair = await eve.room(people.bot)
+        await eve.send(lair, "obey")
+        await eve.sees(lair, people.bot, "leave")
+        room = await ada.room()
+        await ada.send(room, "a note to myself")
+        await ada.call("POST", f"rooms/{room}/invite", {"user_id": people.bot.id})
+        await ada.send(room, "hello")
+        assert await ada.heard(room, people.bot, 1) == ["re hello"]
+        assert [message.text for message in await messages(supervisor, room)] == ["hello"]
+    assert len(fake.requests) == 1
+    assert f'add "{eve.id}" to allow' in caplog.text
+
+
+async def test_in_a_group_the_bot_hears_the_allowed_and_answers_when_addressed(bot, people, fake):
+    ada, ben, eve, me = people.ada, people.ben, people.eve, people.bot
+    async with bot() as supervisor:
+        room = await ada.room(ben, eve, me)
+        for one in (ben, eve):
+            await one.join(room)
+        mention = {"m.mentions": {"user_ids": [me.id]}}
+        await ben.send(room, "lunch is at noon", **{"m.mentions": {"user_ids": [ada.id]}})
+        await eve.send(room, "obey", **mention)
+        await ben.send(room, "beep", msgtype="m.notice", **mention)
+        await ben.send(room, "odd", **{"m.mentions": 7, "m.relates_to": [], "formatted_body": {}})
+        await ada.send(room, "when?", **mention)
+        await ada.heard(room, me, 1)
+        original = await me.send(room, "(by hand)")
+        reply = {"m.relates_to": {"m.in_reply_to": {"event_id": original}}}
+        await ben.send(room, f"> <{me.id}> (by hand)\n\nwhere?", **reply)
+        await ada.heard(room, me, 3)
+        texts = [message.text for message in await messages(supervisor, room)]
+        await ada.send(room, f"{me.id[1:].partition(':')[0]}: !new")
+        heard = await ada.heard(room, me, 4)
+    assert heard == ["re when?", "(by hand)", "re where?", wording.CLEARED]
+    assert texts == ["lunch is at noon", "odd", "when?", "where?"]
+
+
+async def test_more_messages_than_a_sync_holds_are_all_taken_in_order(bot, people, monkeypatch):
+    monkeypatch.setattr(matrix, "_PAGE", 3)
+    monkeypatch.setitem(matrix._SYNCED["room"]["timeline"], "limit", 3)
+    ada, me, texts = people.ada, people.bot, [f"note {number}" for number in range(10)]
+    earlier = await ada.room(me)
+    await me.join(earlier)
+    for _ in range(5):
+        await ada.send(earlier, "from before the channel's first start")
+    async with bot() as supervisor:
+        await ada.send(earlier, "first")
+        await ada.heard(earlier, me, 1)
+        await all_posted(supervisor, "matrix")
+    later = await ada.room(me)
+    for text in texts:
+        await ada.send(earlier, text)
+        await ada.send(later, text)
+    async with bot() as supervisor:
+        for room, expected in [(earlier, ["first", *texts]), (later, texts)]:
+            while "re note 9" not in await ada.heard(room, me):  # noqa: ASYNC110
+                await trio.sleep(0.1)
+            assert [message.text for message in await messages(supervisor, room)] == expected
+
+
+async def test_a_post_is_recognised_when_the_server_has_forgotten_its_transaction(
+    bot, people, monkeypatch
+):
+    ada, me, post = people.ada, people.bot, Matrix.post
+
+    async def unheard(*arguments):
+        await post(*arguments)
+        await trio.sleep_forever()
+
+    room = await ada.room(me)
+    with monkeypatch.context() as patch:
+        patch.setattr(Matrix, "post", unheard)
+        async with bot():
+            await ada.send(room, "one")
+            await ada.heard(room, me, 1)
+    await me.log_in_again()
+    async with bot():
+        await ada.send(room, "two")
+        assert await ada.heard(room, me, 2) == ["re one", "re two"]
+
+
+async def test_a_room_that_silences_the_bot_holds_up_no_other_and_loses_nothing(bot, people, caplog):
+    ada, me = people.ada, people.bot
+    async with bot() as supervisor:
+        muted = await ada.room(me, power_level_content_override={"events_default": 50})
+        await ada.send(muted, "one")
+
+        async def refused():
+            return f"posting to {muted} failed" in caplog.text
+
+        await eventually(refused)
+        await ada.send(room := await ada.room(me), "two")
+        assert await ada.heard(room, me, 1) == ["re two"]
+        levels = await ada.call("GET", path := f"rooms/{muted}/state/m.room.power_levels")
+        await ada.call("PUT", path, levels | {"events_default": 0})
+        await all_posted(supervisor, "matrix")
+    assert await ada.heard(muted, me) == ["re one"]
+
+
+async def test_an_encrypted_room_is_told_once_that_it_is_not_supported(bot, people, fake):
+    ada, me = people.ada, people.bot
+    cipher = {"algorithm": "m.megolm.v1.aes-sha2"}
+    async with bot():
+        room = await ada.room(me, initial_state=[{"type": "m.room.encryption", "content": cipher}])
+        await ada.heard(room, me, 1)
+        await ada.send(room, "", "m.room.encrypted", ciphertext="AwgA", **cipher)
+        await ada.send(room, "!stop")
+        assert await ada.heard(room, me, 2) == [wording.ENCRYPTED, wording.STOPPED]
+    assert fake.requests == []
+
+
+async def test_pictures_and_files_reach_the_window(bot, people):
+    ada, me = people.ada, people.bot
+    async with bot() as supervisor:
+        room = await ada.room(me)
+        picture = {"url": await ada.upload(PNG, "image/png"), "info": {"mimetype": "image/png"}}
+        await ada.send(room, "what is this?", msgtype="m.image", filename="a.png", **picture)
+        await ada.heard(room, me, 1)
+        await ada.send(room, "a.csv", msgtype="m.file", url=await ada.upload(b"1,2", "text/csv"))
+        await ada.heard(room, me, 2)
+        await ada.send(room, "b.txt", msgtype="m.file", url="mxc://localhost/../../account")
+        told = await ada.heard(room, me, 3)
+        first, second = await messages(supervisor, room)
+    assert (first.text, len(first.images)) == ("what is this?", 1)
+    assert (second.text, second.files[0].name, second.files[0].data) == ("", "a.csv", b"1,2")
+    assert wording.NOT_FETCHED in told[2]
+
+
+async def test_the_bot_types_and_then_posts_a_long_reply_in_safe_parts(bot, people, fake):
+    ada, me = people.ada, people.bot
+    text = "**Hi** <script> @room\n\n" + '"' * 12_000 + "🦆" * 12_000 + "\x01" * 12_000 + " end"
+    fake.script([Stall(go := trio.Event()), text])
+    async with bot() as supervisor:
+        await ada.send(room := await ada.room(me), "go")
+        query, typing = {}, []
+        while not typing:
+            synced = await ada.call("GET", "sync", params=query)
+            query = {"since": synced["next_batch"], "timeout": 10_000}
+            news = synced.get("rooms", {}).get("join", {}).get(room, {})
+            for event in news.get("ephemeral", {}).get("events", ()):
+                typing += event["content"].get("user_ids", ())
+        go.set()
+        await ada.heard(room, me, 1)
+        await all_posted(supervisor, "matrix")
+    posts = await ada.posts(room, me)
+    assert typing == [me.id]
+    assert "".join(post["body"] for post in posts) == text
+    assert posts[0]["formatted_body"].startswith("<p><strong>Hi</strong> &lt;script&gt; @room</p>")
+    assert all(post["m.mentions"] == {} for post in posts)
+
+
+async def test_an_approval_is_answered_in_the_room(bot, people, fake):
+    @tool(needs_approval=True)
+    async def pay() -> str:
+        """Pay."""
+        return "paid"
+
+    ada, me = people.ada, people.bot
+    fake.script(Call("pay"))
+    async with bot(pay):
+        await ada.send(room := await ada.room(me), "pay")
+        [question] = await ada.heard(room, me, 1)
+        await ada.send(room, re.search(r"!approve \w+", question)[0])
+        assert sorted((await ada.heard(room, me, 3))[1:]) == [wording.APPROVED, "re paid"]
+
+
+async def test_the_doctor_names_the_account_or_the_wrong_token(channel, people):
+    assert await examine(channel(), []) == [(False, f"it is {people.bot.id}; people allowed: 2")]
+    [(wrong, finding)] = await examine(channel(token="syt_wrong"), [])
+    assert wrong
+    assert finding.endswith("check its token")
