@@ -1,4 +1,4 @@
-"""A real Matrix homeserver on loopback. Run this module to install it, in an environment of its own.
+"""A real Matrix homeserver on loopback. Running this module installs it, in a venv of its own.
 
 It has no federation listener, trusts no key server, and reports no statistics.
 """
@@ -27,7 +27,9 @@ def install():
     if not (HOME / "ready").exists():
         venv.create(HOME, clear=True, with_pip=True)
         quiet = ["--quiet", "--disable-pip-version-check"]
-        subprocess.run([HOME / "bin/pip", "install", *quiet, f"matrix-synapse=={VERSION}"], check=True)
+        subprocess.run(
+            [HOME / "bin/pip", "install", *quiet, f"matrix-synapse=={VERSION}"], check=True
+        )
         (HOME / "ready").touch()
 
 

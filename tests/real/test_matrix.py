@@ -163,7 +163,9 @@ async def test_a_post_is_recognised_when_the_server_has_forgotten_its_transactio
         assert await ada.heard(room, me, 2) == ["re one", "re two"]
 
 
-async def test_a_room_that_silences_the_bot_holds_up_no_other_and_loses_nothing(bot, people, caplog):
+async def test_a_room_that_silences_the_bot_holds_up_no_other_and_loses_nothing(
+    bot, people, caplog
+):
     ada, me = people.ada, people.bot
     async with bot() as supervisor:
         muted = await ada.room(me, power_level_content_override={"events_default": 50})

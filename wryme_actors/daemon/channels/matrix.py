@@ -52,6 +52,7 @@ class Matrix(Network):
         super().__init__(http, allow)
         http.headers["authorization"] = f"Bearer {http.token}"
         self._me = ""
+        self._began = time.time() * 1000  # A new channel takes no message that is older.
         self._settled: set[str] = set()  # These rooms are known to have got the last post.
         self._warned: set[str] = set()  # These have been told about encryption.
 
@@ -64,7 +65,7 @@ class Matrix(Network):
 
     async def receive(self, cursor: Any) -> tuple[list[Incoming], Any]:
         if not cursor or cursor["user"] != self._me:
-            return [], {"user": self._me, "began": time.time() * 1000, "since": None, "invites": []}
+            return [], {"user": self._me, "began": self._began, "since": None, "invites": []}
         invites = [room for room in cursor["invites"] if not await self._try(room, "join")]
         query = {"since": cursor["since"], "filter": json.dumps(_SYNCED)}
         seconds = min(self.http.poll_seconds, _JOIN_SECONDS if invites else math.inf)
@@ -127,7 +128,7 @@ class Matrix(Network):
         return found
 
     async def _without_gap(self, room: str, timeline: Json, cursor: Json) -> list[Json]:
-        """A sync gives only a room's latest events. Page back to the last sync, or the invitation."""
+        """A sync gives only a room's latest events. Page back to the last sync or the invite."""
         events: list[Json] = timeline.get("events", [])
         start = timeline.get("prev_batch") if timeline.get("limited") else None
         while start and not (changes := {*map(self._change, events)}) & {"invite", "enter"}:
@@ -142,7 +143,7 @@ class Matrix(Network):
         return events
 
     def _change(self, event: Json) -> str | None:
-        """Whether the event is the bot's invitation, its accepting that, or its entering unasked."""
+        """Whether this is the bot's invitation, its accepting one, or its entering unasked."""
         if (event.get("type"), event.get("state_key")) != ("m.room.member", self._me):
             return None
         before = event.get("unsigned", {}).get("prev_content", {}).get("membership")

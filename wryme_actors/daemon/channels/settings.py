@@ -78,7 +78,7 @@ class Channel:
 
     def __attrs_post_init__(self) -> None:
         network = NETWORKS[self.kind]
-        if self.url.endswith(f"/bot{self.token}") or self.token in self.allow:
+        if f"/bot{self.token}" in self.url or self.token in self.allow:
             raise ConfigError("the token belongs in token or token_env alone")
         for user in self.allow:
             if not re.fullmatch(network.user_pattern, user):
@@ -131,7 +131,7 @@ def _build(settings: dict[str, Any], environ: Mapping[str, str]) -> Channel:
         if not variable:
             raise ConfigError("token is missing; set it, or name its variable in token_env")
         if not environ.get(variable):
-            # People paste the token itself here, so only what looks like a variable's name is shown.
+            # People paste the token itself here, so only what looks like a name is shown.
             shown = variable if variable.isidentifier() and variable.isupper() else "a variable"
             raise ConfigError(f"token_env names {shown}, which is not set")
         settings["token"] = environ[variable]

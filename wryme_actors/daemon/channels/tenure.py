@@ -79,7 +79,10 @@ class Tenure:
                 if logged:
                     self.warn(f"{what} works again")
                 return result
-            await (trio.sleep(asked) if asked > 0 else pause(wait))
+            if asked > 0:
+                await trio.sleep(asked)
+            else:
+                await pause(wait)
             wait = max(min(2 * wait, limits.longest_backoff), _SHORTEST_WAIT)
 
     async def brief_pause(self, seconds: float) -> None:

@@ -1,0 +1,46 @@
+import re
+
+from tests.channels.double import ADA, TOKEN, open_telegram
+from wryme_actors.daemon.channels import load_channels
+
+
+def describe(folder, telegram, rest):
+    text = f'[[channel]]\nkind = "telegram"\nurl = "{telegram.url}"\ntoken = "{TOKEN}"\n{rest}'
+    (folder / "channels.toml").write_text(text)
+
+
+async def test_serve_runs_the_bot_with_its_station_until_it_is_stopped(spawn, config, fake, store):
+    async with open_telegram() as telegram:
+        describe(config, telegram, f'allow = [{ADA}]\nstation = "pirate"\ndebounce = 0')
+        async with spawn("serve", "--store", store, "--port", 0) as daemon:
+            telegram.send(ADA, "ahoy")
+            assert await telegram.heard(ADA, 1) == ["ok"]
+            daemon.process.terminate()
+            assert await daemon.ends() == (0, "")
+    assert "Arr." in fake.requests[0].system
+
+
+async def test_the_doctor_checks_a_channel_and_takes_no_message(quick, config):
+    async with open_telegram() as telegram:
+        describe(config, telegram, f"allow = [{ADA}]")
+        well = await quick("doctor")
+        describe(config, telegram, 'station = "none"')
+        telegram.webhook = "https://example.com/hook"
+        unwell = await quick("doctor")
+        telegram.token = "1:revoked"
+        refused = await quick("doctor")
+    assert (well.status, unwell.status, refused.status) == (0, 1, 1)
+    assert "ok   channel 'telegram': it is @wryme_bot; people allowed: 1" in well.out
+    for words in ("there is no station 'none'", "allow is empty", "a webhook takes its messages"):
+        assert f"FIX  channel 'telegram': {words}" in unwell.out
+    assert "HTTP 401: Unauthorized; check its token" in refused.out
+    assert {method for method, _ in telegram.calls} == {"getMe", "getWebhookInfo"}
+
+
+async def test_the_channels_that_init_suggests_are_valid_once_uncommented(quick, tmp_path):
+    await quick("init", "--config", tmp_path)
+    assert load_channels(tmp_path) == []
+    path = tmp_path / "channels.toml"
+    path.write_text(re.sub(r"(?m)^# (?=\[\[|\w+ = )", "", path.read_text()))
+    environ = {"TELEGRAM_TOKEN": "1:a", "MATRIX_TOKEN": "b"}
+    assert [one.kind for one in load_channels(tmp_path, environ=environ)] == ["telegram", "matrix"]
