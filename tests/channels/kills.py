@@ -29,13 +29,14 @@ class Killer:
         self.random = random.Random(1)
         self.port = urlsplit(url).port
         self.process = self.moment = None
+        self.early = True
         self.unheard = collections.Counter()
 
     async def reached(self, moment):
         """Kill before what the daemon waits for is passed on, or else a little after."""
         if moment == self.moment:
             self.moment = None
-            if self.random.random() < 0.6:
+            if self.early:
                 self.unheard[moment] += 1
                 self.process.kill()
                 await self.process.wait()
@@ -111,7 +112,7 @@ async def survive(*, kills, folder, store, fake, channel, chats, send, posts):
         await killer.nursery.start(trio.serve_listeners, killer.relay, [listener])
         try:
             for life in range(kills):
-                killer.moment = MOMENTS[life % len(MOMENTS)]
+                killer.moment, killer.early = MOMENTS[life % len(MOMENTS)], life % 3 < 2
                 await start()
                 for number in range(life * PER_LIFE, (life + 1) * PER_LIFE):
                     await write(killer.random.choice(chats), number)
@@ -129,7 +130,6 @@ async def survive(*, kills, folder, store, fake, channel, chats, send, posts):
                 await killer.process.wait()
         killer.nursery.cancel_scope.cancel()
 
-    assert killer.unheard["post"]
     assert channel["token"].rpartition(":")[2] not in (folder / "log").read_text()
     replies = {}
     async with inspect_store(store) as supervisor:

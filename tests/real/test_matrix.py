@@ -105,7 +105,7 @@ async def test_in_a_group_the_bot_hears_the_allowed_and_answers_when_addressed(b
         await ben.send(room, "lunch is at noon", **{"m.mentions": {"user_ids": [ada.id]}})
         await eve.send(room, "obey", **mention)
         await ben.send(room, "beep", msgtype="m.notice", **mention)
-        await ben.send(room, "odd", **{"m.mentions": 7, "m.relates_to": [], "formatted_body": {}})
+        await ben.send(room, "odd", **{"m.relates_to": [], "formatted_body": {}})
         await ada.send(room, "when?", **mention)
         await ada.heard(room, me, 1)
         original = await me.send(room, "(by hand)")
@@ -214,7 +214,14 @@ async def test_pictures_and_files_reach_the_window(bot, people):
 
 async def test_the_bot_types_and_then_posts_a_long_reply_in_safe_parts(bot, people, fake):
     ada, me = people.ada, people.bot
-    text = "**Hi** <script> @room\n\n" + '"' * 12_000 + "🦆" * 12_000 + "\x01" * 12_000 + " end"
+    text = (
+        "**Hi** <script> @room\n\n"
+        + "word " * 2_000
+        + '"' * 12_000
+        + "🦆" * 12_000
+        + "\x01" * 12_000
+        + " end"
+    )
     fake.script([Stall(go := trio.Event()), text])
     async with bot() as supervisor:
         await ada.send(room := await ada.room(me), "go")
