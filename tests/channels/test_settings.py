@@ -41,7 +41,7 @@ def test_a_file_reads_the_same_however_it_is_typed(tmp_path, text):
         (PLAIN.replace("11", '"@ada"'), "numeric ids.*not '@ada'"),
         (PLAIN.replace("11", "-100123"), "people's numeric ids"),
         (PLAIN.replace("11", f'"{TOKEN}"'), "the token belongs in token"),
-        (PLAIN.replace("token", "token_env"), "token_env names a variable, which is not set"),
+        (PLAIN.replace("token", "token_env"), "token_env names a variable, which is not set$"),
         (PLAIN.replace(f'token = "{TOKEN}"', ""), "token is missing"),
         (PLAIN.replace(TOKEN, f"Bearer {TOKEN}"), "the bot's token alone"),
         (PLAIN + f'url = "https://api.telegram.org/bot{TOKEN}/getMe"', "the token belongs in"),

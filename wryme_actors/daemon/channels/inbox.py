@@ -87,7 +87,7 @@ class Inbox:
     def _stored(self, message: Incoming) -> Json:
         body = attrs.asdict(attrs.evolve(message, name=message.name[:_LONGEST_NAME].strip()))
         spelled = json.dumps([message.chat, body], ensure_ascii=False)
-        if len(spelled.encode(errors="replace")) > self._limits.message_bytes:
+        if len(spelled.encode(errors="surrogatepass")) > self._limits.message_bytes:
             return body | {"text": "", "attachments": [], "notice": wording.NOT_TAKEN}
         return body
 

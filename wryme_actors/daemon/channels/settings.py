@@ -100,7 +100,7 @@ def load_channels(
         try:
             channels.append(_build(settings, environ))
         except ConfigError as error:
-            unknown = ", ".join(repr(key) for key in table if key not in settings)
+            unknown = ", ".join(repr(key) for key in table if key not in keys)
             hint = f" (and these keys are unknown: {unknown})" if unknown else ""
             raise ConfigError(f"{where}: {error}{hint}") from None
     for warning in warnings:
