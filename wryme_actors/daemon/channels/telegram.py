@@ -168,8 +168,8 @@ def _parts(text: str, spans: list[markup.Span], most: int) -> Iterator[Json]:
 def _entities(text: str, spans: list[markup.Span]) -> Iterator[Json]:
     """Code may lie within no other style, and a quotation within no other quotation."""
     around: list[markup.Span] = []
-    # Of two spans with the same bounds, the later one is the outer.
-    for span in sorted(spans[::-1], key=lambda span: (span.start, -span.stop)):
+    outer_first = spans[::-1]  # Of two spans with the same bounds, the later one is the outer.
+    for span in sorted(outer_first, key=lambda span: (span.start, -span.stop)):
         around = [one for one in around if one.stop > span.start]
         styles = {one.style for one in around}
         if span.style in styles or (span.style in _CODE and styles - {"blockquote"}):

@@ -22,7 +22,7 @@ WRONG_KIND = "I can read only pictures, PDFs and text"
 TOO_LARGE = "it is too large"
 NOT_FETCHED = "I could not download it"
 
-_ABOUT_FILES = re.compile("image|PDF|file|attachment")
+_ABOUT_FILES = re.compile("(?i)image|pdf|file|attachment")
 
 
 def introduction(spell: Spell) -> str:
