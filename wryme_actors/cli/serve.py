@@ -16,6 +16,7 @@ from wryme_actors.cli.options import Options
 from wryme_actors.cli.output import say, warn
 from wryme_actors.cli.running import in_trio, toolkit
 from wryme_actors.daemon.channels import load_channels, run_channels
+from wryme_actors.daemon.webhooks import load_webhooks
 from wryme_actors.supervisor import Tools
 
 
@@ -52,7 +53,8 @@ async def serve(
     def ready(url: str, token_path: Path) -> None:
         say(f"Serving on {url} with the bearer token in {token_path}")
 
-    config, channels = given.load(), load_channels(given.folder, warn=warn)
+    channels = load_channels(given.folder, warn=warn)
+    config, webhooks = given.load(), load_webhooks(given.folder)
     own = _App.of([] if app is None else _load(app))
     taken = {name for tools in own.tools for name in _names(tools)}
     kits = [kit for kit in toolkit(given, with_shell=shell) if not _names(kit) & taken]
@@ -73,7 +75,13 @@ async def serve(
             attach(supervisor)
             await nursery.start(run_channels, supervisor, channels)
             await daemon.serve(
-                supervisor, store=given.store, host=host, port=port, origins=cors, ready=ready
+                supervisor,
+                store=given.store,
+                host=host,
+                port=port,
+                origins=cors,
+                webhooks=webhooks,
+                ready=ready,
             )
 
 

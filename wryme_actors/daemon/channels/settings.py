@@ -14,7 +14,7 @@ import httpx
 
 from wryme_actors import ConfigError
 from wryme_actors.config import values
-from wryme_actors.config.files import config_folder, known_keys, read_tables
+from wryme_actors.config.files import config_folder, known_keys, not_set, read_tables
 from wryme_actors.config.values import checked
 from wryme_actors.daemon.channels.matrix import Matrix
 from wryme_actors.daemon.channels.network import Network
@@ -131,8 +131,6 @@ def _build(settings: dict[str, Any], environ: Mapping[str, str]) -> Channel:
         if not variable:
             raise ConfigError("token is missing; set it, or name its variable in token_env")
         if not environ.get(variable):
-            # People paste the token itself here, so only what looks like a name is shown.
-            shown = variable if variable.isidentifier() and variable.isupper() else "a variable"
-            raise ConfigError(f"token_env names {shown}, which is not set")
+            raise ConfigError(not_set("token_env", variable))
         settings["token"] = environ[variable]
     return Channel(**settings)
