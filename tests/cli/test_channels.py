@@ -1,7 +1,11 @@
 import re
 
+import trio
+
 from tests.channels.double import ADA, TOKEN, open_telegram
-from wryme_actors.daemon.channels import load_channels
+from wryme_actors import tool
+from wryme_actors.daemon.channels import Channel, load_channels, run_channels
+from wryme_actors.testing import Call
 
 
 def describe(folder, telegram, rest):
@@ -18,6 +22,20 @@ async def test_serve_runs_the_bot_with_its_station_until_it_is_stopped(spawn, co
             daemon.process.terminate()
             assert await daemon.ends() == (0, "")
     assert "Arr." in fake.requests[0].system
+
+
+async def test_a_channels_token_in_a_tools_result_reaches_neither_model_nor_store(start, fake):
+    fake.script(Call("settings"))
+    async with (
+        open_telegram() as telegram,
+        start(tool(lambda: f"TOKEN={TOKEN}", name="settings")) as supervisor,
+        trio.open_nursery() as nursery,
+    ):
+        channel = Channel(kind="telegram", url=telegram.url, token=TOKEN, allow=[ADA])
+        await nursery.start(run_channels, supervisor, [channel])
+        await (await supervisor.window("a")).ask("show the settings")
+        nursery.cancel_scope.cancel()
+    assert fake.requests[-1].lines[-1] == ("result", "TOKEN=[key]")
 
 
 async def test_the_doctor_checks_a_channel_and_takes_no_message(quick, config):

@@ -56,6 +56,7 @@ def test_the_protocols_lack_only_what_belongs_to_one_process():
         return {name for name in dir(kind) if not name.startswith("_")}
 
     own = {"backup", "claim", "configure", "drain", "draining", "longest_wait", "observe", "state"}
+    own |= {"keep_secret"}
     assert names(Supervisor) - names(api.Supervisor) == own | {"statistics"}
     assert names(Window) <= names(api.Window)
 

@@ -42,10 +42,13 @@ async def serve(
         from wryme_actors.daemon.webhooks import incoming, outgoing
 
     allowed = [*map(_origin, [origins] if isinstance(origins, str) else origins)]
+    for secret in webhooks.secrets:
+        supervisor.keep_secret(secret)
     async with server.listening(host, port) as (url, listeners):
         files = address.Files.of(store)
         metrics.meter_of(supervisor)
-        gate = Gate(supervisor, files.ensure_token())
+        supervisor.keep_secret(token := files.ensure_token())
+        gate = Gate(supervisor, token)
         beside = [*incoming.routes(supervisor, webhooks.incoming)]
         application = app.application(supervisor, gate, beside, origins=allowed)
         with files.announce(url):

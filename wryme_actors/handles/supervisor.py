@@ -208,6 +208,10 @@ class Supervisor:
         """The seconds for which the oldest input that is due has waited to enter a turn."""
         return await self._reader.read(items.longest_wait)
 
+    def keep_secret(self, secret: str) -> None:
+        """Hide it, like a shop's key, from errors, tools' results and commands' environments."""
+        self._runtime.setup.roster.secrets.keep([checks.instance("the secret", secret, str)])
+
     def observe(self, observer: Observer) -> None:
         """Tell it of this node's attempts, calls, turns and commits from now on."""
         self._writer.observers.append(checks.instance("the observer", observer, Observer))

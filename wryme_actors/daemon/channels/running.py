@@ -34,6 +34,7 @@ async def run_channels(
     for channel in channels:
         if problem := _station_problem(channel, supervisor.stations):
             raise ConfigError(f"channel {channel.name!r}: {problem}")
+        supervisor.keep_secret(channel.token)
     async with trio.open_nursery() as nursery:
         for channel in channels:
             nursery.start_soon(_run, supervisor, channel)

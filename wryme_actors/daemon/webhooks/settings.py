@@ -110,6 +110,12 @@ class Webhooks:
     incoming: tuple[Incoming, ...] = ()
     outgoing: tuple[Outgoing, ...] = ()
 
+    @property
+    def secrets(self) -> list[str]:
+        """A URL that replies are posted to counts as one, since its path may be."""
+        posting = (text for hook in self.outgoing for text in (hook.secret, hook.url))
+        return [*(hook.secret for hook in self.incoming), *posting]
+
 
 def load_webhooks(
     folder: str | os.PathLike[str] | None = None, *, environ: Mapping[str, str] = os.environ
