@@ -105,7 +105,7 @@ class Sender:
                 request.body, exchange.basis, self._journal.row.turns, chained=own
             )
             messages = start_stream(
-                nursery, route.connections, request, self._limits, self._secrets
+                nursery, route.connections, request, self._limits, self._secrets, self._watched
             )
             # A cancel reaches the stream, which then still says what had come.
             with messages, trio.CancelScope(shield=True):
