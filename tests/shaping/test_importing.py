@@ -70,6 +70,20 @@ async def test_chat_messages_are_imported_and_a_dangling_call_is_mended(start, f
     assert [line[0] for line in fake.requests[0].lines].count("result") == 3
 
 
+async def test_retry_answers_an_import_that_ends_without_an_answer(start, fake):
+    messages = [
+        {"role": "user", "content": "hi"},
+        {"role": "assistant", "tool_calls": [call("0")]},
+        {"role": "tool", "tool_call_id": "0", "content": "acted"},
+    ]
+    async with start(act) as supervisor:
+        turn = await (await supervisor.import_window("a", messages)).retry()
+        assert (await turn.wait()).text == "ok"
+        answered = [*messages, {"role": "assistant", "content": "done"}]
+        assert await (await supervisor.import_window("b", answered)).retry() is None
+    assert fake.requests[0].lines[-1] == ("result", "acted")
+
+
 @pytest.mark.parametrize(
     ("bad", "cause"),
     [

@@ -40,15 +40,20 @@ class Imported:
         return max(self.entries[-1][1].turn if self.entries else 0, len(self.replies))
 
     def all_replies(self) -> Iterator[Reply]:
-        """Every turn needs one. Where none was given, it is made from the turn's last step."""
+        """Every turn needs one. Where none was given, it is made from the turn's last step.
+
+        A history that ends with no answer ends in a failed turn, which `retry` can answer.
+        """
         given = {reply.turn: reply for reply in self.replies}
         steps = {entry.turn: entry for _, entry in self.entries if isinstance(entry, Step)}
         for turn in range(1, self.turns + 1):
             step = steps.get(turn)
             status = Status.COMPLETED if step and not step.calls else Status.CANCELLED
-            text = step.text if step else ""
+            text, error = step.text if step else "", None
+            if turn == self.turns and status != Status.COMPLETED:
+                status, error = Status.FAILED, "it was imported without an answer"
             yield given.get(turn) or Reply(
-                id=0, window="", turn=turn, status=status, text=text, error=None, usage=Usage()
+                id=0, window="", turn=turn, status=status, text=text, error=error, usage=Usage()
             )
 
 
