@@ -6,6 +6,7 @@ import msgspec
 import pytest
 
 from wryme_actors import Page, tool
+from wryme_actors.daemon import compatible
 from wryme_actors.daemon.grants import CONFINED_TOOLS, RIGHTS
 from wryme_actors.daemon.route import Stream
 from wryme_actors.daemon.routes import ROUTES
@@ -28,6 +29,10 @@ NEEDS = {
         GET /request""",
 }
 RULES = {one.strip(): right for right, listed in NEEDS.items() for one in listed.split(",")}
+# tests/compatible/test_refusals.py tries these.
+RULES |= {"GET /v1/models": None, "GET /v1/models/{model:path}": None}
+RULES |= {"POST /v1/chat/completions": "say", "POST /v1/responses": "say"}
+RULES |= {"GET /v1/responses/{id}": "read"}
 OWNER_ONLY = {"GET /tokens", "POST /tokens", "DELETE /tokens"}
 NO_PREFIX = OWNER_ONLY | {"GET /metrics", "POST /prune"}
 EXAMPLES = {"text": "hi", "turn": 1, "id": 1, "call_id": "c", "topic": "t", "query": "t"}
@@ -60,7 +65,7 @@ async def attempt(d, route, headers, window=None, **more):
 
 
 def test_every_route_has_a_rule():
-    assert {label(route): route.needs for route in ROUTES} == RULES
+    assert {label(route): route.needs for route in (*ROUTES, *compatible.ROUTES)} == RULES
 
 
 async def test_a_route_needs_its_right_and_no_other(daemon):

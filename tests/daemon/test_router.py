@@ -24,7 +24,8 @@ async def test_a_wrong_path_or_method_is_a_problem_that_names_it(daemon):
 
 async def test_a_mount_beside_the_api_needs_no_token(daemon, monkeypatch):
     beside = [Mount("/open", PlainTextResponse("hello"))]
-    monkeypatch.setattr(app, "application", functools.partial(app.application, beside=beside))
+    build = functools.partial(app.application, beside=beside)
+    monkeypatch.setattr(app, "application", lambda supervisor, gate, **_: build(supervisor, gate))
     async with daemon() as d:
         del d.http.headers["Authorization"]
         assert (await d.http.get("/open/door")).text == "hello"

@@ -80,6 +80,8 @@ class Limits:
     upload_timeout: float = 60.0
     access_tokens: int = 10_000
     revocation_delay: float = 1.0
+    response_retention: float = 2_592_000.0
+    request_retention: float = 3_600.0
 
     # The book
     open_pages: int = 8

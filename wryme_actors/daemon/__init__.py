@@ -36,6 +36,7 @@ async def serve(
     """
     with extras.needed("serve"):
         from wryme_actors.daemon import app, metrics, server
+        from wryme_actors.daemon.compatible import Compatible
         from wryme_actors.daemon.gate import Gate
 
     allowed = [*map(_origin, [origins] if isinstance(origins, str) else origins)]
@@ -43,11 +44,13 @@ async def serve(
         files = address.Files.of(store)
         metrics.meter_of(supervisor)
         gate = Gate(supervisor, files.ensure_token())
-        application = app.application(supervisor, gate, origins=allowed)
+        compatible = Compatible(supervisor, gate)
+        application = app.application(supervisor, gate, beside=[compatible.mount], origins=allowed)
         with files.announce(url):
             ready(url, files.token)
             async with trio.open_nursery() as nursery:
                 nursery.start_soon(gate.tokens.notice_revocations)
+                nursery.start_soon(compatible.run)
                 await server.run(application, listeners, supervisor.limits)
 
 

@@ -19,6 +19,9 @@ from wryme_actors.daemon.connections import Connection
 from wryme_actors.daemon.grants import OWNER
 from wryme_actors.daemon.problems import Problem, Unauthorized
 
+# Under this key, an application may put a function that gives its stream's last bytes for an error.
+FAREWELL_KEY = "wryme.farewell"
+
 # It gives the `Access.token_id` of the token that the request stands for, or None. So whatever
 # was got with a token has that token's grant, and ends when the token is revoked.
 Credential = Callable[[HTTPConnection], Awaitable[str | None]]
@@ -88,5 +91,6 @@ class _Guarded:
         if work.cancelled_caught and not begun:
             raise revoked
         if work.cancelled_caught and streaming:
-            await send({"type": "http.response.body", "body": streams.frame(Problem.of(revoked))})
+            farewell = scope.get(FAREWELL_KEY, lambda error: streams.frame(Problem.of(error)))
+            await send({"type": "http.response.body", "body": farewell(revoked)})
         return None

@@ -1,0 +1,198 @@
+"""A request that names a window. Only what follows the assistant's last line is new to it.
+
+OpenAI's SDKs repeat a request with no idempotency key. So each request is noted, by a digest of its
+lines, before any of it is stored. A repeat finds that note and takes its id, which is the key of
+the messages, and so it joins the first one's turn.
+"""
+
+import contextlib
+import functools
+from collections.abc import AsyncIterator
+
+import attrs
+import trio
+
+from wryme_actors import ApprovalNeeded, Window, WindowInfo
+from wryme_actors.daemon.access import Access
+from wryme_actors.daemon.compatible import lines
+from wryme_actors.daemon.compatible.errors import Rejected, unsupported
+from wryme_actors.daemon.compatible.exchange import Exchange, say
+from wryme_actors.daemon.compatible.following import Answer, Place
+from wryme_actors.daemon.compatible.lines import Line
+from wryme_actors.daemon.compatible.records import Records
+from wryme_actors.daemon.compatible.requests import Asked, Parts
+from wryme_actors.daemon.compatible.settings import Settings, digest
+from wryme_actors.daemon.compatible.stored import StoredResponses, mark_of
+
+_LOOK_BACK = 16  # This many unanswered messages in a row are recognised when they come again.
+
+
+@attrs.frozen
+class Attempt:
+    """What a request's headers say about whether it was sent before."""
+
+    key: str | None
+    is_retry: bool | None
+
+
+@attrs.frozen
+class Named:
+    _access: Access
+    _records: Records
+    _name: str
+    _attempt: Attempt
+    _lock: trio.Lock  # Requests for one window take turns at storing their input.
+
+    @contextlib.asynccontextmanager
+    async def exchange(self, asked: Asked) -> AsyncIterator[Exchange]:
+        parts = Parts.of(asked.instructions, asked.lines)
+        if asked.tools or parts.results:
+            self._access.require("approve")  # It is the right to give a call its result.
+        if any(line.images or line.files for line in parts.results):
+            raise unsupported("an image or a file in a call's result, in a named window,", "input")
+        most = self._access.limits.message_bytes  # A refusal must come before any is stored.
+        if any(len(line.text.encode(errors="replace")) > most for line in parts.results):
+            raise Rejected(f"a call's result has over {most} bytes (Limits.message_bytes)")
+        async with contextlib.AsyncExitStack() as stack:
+            async with self._lock:
+                window, before = await self._window(asked, parts)
+                events = await stack.enter_async_context(window.watch())
+                info = await window.info()
+                asked = attrs.evolve(asked, model=info.station or self._access.stations[0])
+                key = self._key(self._attempt.key or lines.as_chat(asked.lines))
+                first = await self._first_try(key, asked, parts, window, info)
+                if first:
+                    asked, place = first
+                else:
+                    # A running turn still has the tools with which it began.
+                    kept = before.external_tools if before and before.running else ()
+                    tools = asked.tool_names + [
+                        tool["name"]
+                        for tool in kept
+                        if parts.results or tool not in info.external_tools
+                    ]
+                    shaped = asked.schema is not None
+                    place = Place(turn=0, start=info.entries, tools=tools, shaped=shaped)
+                place = await self._store_input(key, asked, parts, window, place, bool(first))
+                await self._note(key, asked, window, place)
+            yield Exchange(
+                asked=asked,
+                window=window,
+                place=place,
+                events=events,
+                keep=functools.partial(self._keep, key, asked, window),
+                repeated=bool(first),
+            )
+
+    async def _window(self, asked: Asked, parts: Parts) -> tuple[Window, WindowInfo | None]:
+        """The window, and how it was. To one that does not exist, all of the history is new."""
+        found = await self._access.find(self._name)
+        info = await found.info() if found else None
+        settings = await Settings.plan(self._access, self._records, asked, parts.prompt, info)
+        if not found and (history := parts.earlier + parts.results):
+            if parts.results:
+                parts.check_results([call.id for line in parts.earlier[-1:] for call in line.calls])
+            await self._access.import_window(self._name, lines.as_chat(history))
+        return await settings.apply(), info
+
+    async def _first_try(
+        self, key: str, asked: Asked, parts: Parts, window: Window, info: WindowInfo
+    ) -> tuple[Asked, Place] | None:
+        """The request that this one repeats. People do say "yes" twice, so likeness is no proof."""
+        if not (record := await self._records.find(key)):
+            return None
+        place = Place(**record.head["place"])
+        if await mark_of(window, place) != record.head["mark"]:
+            return None
+        if not (self._attempt.key or parts.results):
+            is_retry = (
+                place.stop is None if self._attempt.is_retry is None else self._attempt.is_retry
+            )
+            is_latest = place.stop in (None, info.entries)
+            # With earlier lines in it, the likeness is so close that one other sign is enough.
+            if not (is_retry or is_latest if parts.earlier else is_retry and is_latest):
+                return None
+        return attrs.evolve(asked, id=record.head["id"], created=record.head["created"]), place
+
+    async def _store_input(
+        self, key: str, asked: Asked, parts: Parts, window: Window, place: Place, repeated: bool
+    ) -> Place:
+        """Any of this may have been done by an earlier try that was cut off."""
+        if place.turn:
+            info = await window.info()
+            failed = info.failed_turns and info.turns == place.turn
+            if failed and not info.running and (again := await window.retry()):
+                return attrs.evolve(place, turn=again.number, start=info.entries, stop=None)
+        waiting = await self._waiting(window, place)
+        results = [line for line in parts.results if line.call_id in waiting]
+        if parts.results and not repeated and (results or not parts.earlier):
+            parts.check_results([*waiting])
+        if not place.turn:
+            if results and not parts.said:
+                place = attrs.evolve(place, turn=waiting[results[0].call_id].turn)
+            await self._note(key, asked, window, place, stored=False)
+
+        if parts.said:
+            # A message with no results abandons the calls, which would otherwise wait for ever.
+            busy = "steer" if results else "interrupt" if waiting else "wait"
+            turn = await self._say(window, asked, await self._unseen(asked, parts, window), busy)
+            place = attrs.evolve(place, turn=max(turn, place.turn))
+            if results:
+                await self._note(key, asked, window, place, stored=False)
+        for line in results:
+            await window.resolve(line.call_id, line.text)
+        if place.turn:
+            return place
+        if not (again := await window.retry()):  # The results were imported, or their turn failed.
+            raise Rejected(f"no call with the id {parts.results[0].call_id!r} waits for a result")
+        return attrs.evolve(place, turn=again.number)
+
+    async def _waiting(self, window: Window, place: Place) -> dict[str, ApprovalNeeded]:
+        """The calls that wait for a client. The operator's external tools are not its to answer."""
+        waiting = await window.approvals() if "approve" in self._access.grant.rights else []
+        return {
+            one.call_id: one
+            for one in waiting
+            if one.external and not one.delegate and one.name in place.tools
+        }
+
+    async def _unseen(self, asked: Asked, parts: Parts, window: Window) -> list[Line]:
+        """A client that got no answer to a message sends it again, before its next one."""
+        if asked.resends:
+            ends = [at for at, line in enumerate(asked.lines, 1) if line.role == "user"]
+            for count in range(1, min(len(parts.said), _LOOK_BACK)):
+                shorter = lines.as_chat(asked.lines[: ends[-1 - count]])
+                if record := await self._records.find(self._key(shorter)):
+                    place = Place(**record.head["place"])
+                    if place.turn and await mark_of(window, place) == record.head["mark"]:
+                        return parts.said[-count:]
+        return parts.said
+
+    async def _say(self, window: Window, asked: Asked, said: list[Line], busy: str) -> int:
+        """Only the last message starts a turn, and only it can carry images and files."""
+        for number, line in enumerate(said[:-1]):
+            if line.text.strip():
+                await window.append(line.text, sender=line.sender, key=f"{asked.id} {number}")
+        last = attrs.evolve(
+            said[-1],
+            images=tuple(one for line in said for one in line.images),
+            files=tuple(one for line in said for one in line.files),
+        )
+        return (await say(window, last, asked, key=asked.id, busy=busy)).number
+
+    async def _keep(
+        self, key: str, asked: Asked, window: Window, answer: Answer, place: Place
+    ) -> None:
+        await self._note(key, asked, window, place)
+
+    async def _note(
+        self, key: str, asked: Asked, window: Window, place: Place, *, stored: bool = True
+    ) -> None:
+        head = {"id": asked.id, "created": asked.created, "place": attrs.asdict(place)}
+        head["mark"] = await mark_of(window, place)
+        await self._records.put(key, head, self._access.limits.request_retention)
+        if asked.store and stored:
+            await StoredResponses(self._access, self._records).point(asked, window, place)
+
+    def _key(self, request: object) -> str:
+        return f"request {digest([self._name, request])}"

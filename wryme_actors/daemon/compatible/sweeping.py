@@ -1,0 +1,96 @@
+"""Removing scratch windows and expired records, with no request waiting for it.
+
+- A scratch window is listed in the store before it is made, and stays so until it is deleted.
+- The list has the claim of the daemon that uses each. Whoever can take that claim knows that the
+  daemon is dead, and removes its windows.
+"""
+
+import contextlib
+import logging
+import secrets
+from collections.abc import AsyncIterator, Iterator
+
+import trio
+
+from wryme_actors import Stopped, Supervisor, WindowGone, WrymeError
+from wryme_actors.daemon.compatible.records import Records
+
+log = logging.getLogger("wryme_actors")
+
+# Both in seconds.
+_ORPHANS_EVERY = 10
+_RECORDS_EVERY = 600
+
+_REST = 4  # times as long as the sweep took
+
+
+class Sweeper:
+    def __init__(self, supervisor: Supervisor, records: Records) -> None:
+        self._supervisor = supervisor
+        self._records = records
+        self._listed = supervisor.state("wryme.openai.scratch")
+        self._claim = _new_claim()
+        self._in_use: set[str] = set()
+        self._released = trio.Event()
+
+    @contextlib.asynccontextmanager
+    async def scratch_name(self, prefix: str) -> AsyncIterator[str]:
+        """A name whose window, if one is made, is removed soon after the block."""
+        name = f"{prefix}~scratch/{secrets.token_hex(12)}"
+        self._in_use.add(name)
+        try:
+            while not await self._supervisor.claim(self._claim):  # This node was taken for dead.
+                self._claim = _new_claim()
+            await self._listed.set(name, self._claim)
+            yield name
+        finally:
+            self._in_use.remove(name)
+            self._released.set()
+
+    async def run(self) -> None:
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(self._sweep_records)
+            while True:
+                self._released, began = trio.Event(), trio.current_time()
+                with _tried_again_later():
+                    await self._sweep_windows()
+                # Erasing takes longer in a larger store, and must leave most of the time to turns.
+                await trio.sleep(_REST * (trio.current_time() - began))
+                with trio.move_on_after(_ORPHANS_EVERY):
+                    await self._released.wait()
+
+    async def _sweep_records(self) -> None:
+        while True:
+            with _tried_again_later():
+                await self._records.remove_expired()
+            await trio.sleep(_RECORDS_EVERY)
+
+    async def _sweep_windows(self) -> None:
+        listed = await self._listed.items()
+        others = {*listed.values()} - {self._claim}
+        alive = {claim for claim in others if not await self._supervisor.claim(claim)}
+        async with trio.open_nursery() as nursery:  # Together, they share one round of erasing.
+            for name, claim in listed.items():
+                if claim not in alive and name not in self._in_use:
+                    nursery.start_soon(self._remove, name)
+
+    async def _remove(self, name: str) -> None:
+        with _tried_again_later():
+            with contextlib.suppress(WindowGone):
+                if window := await self._supervisor.find(name):
+                    await window.delete()
+            await self._listed.delete(name)
+
+
+def _new_claim() -> str:
+    return f"wryme.openai.{secrets.token_hex(12)}"
+
+
+@contextlib.contextmanager
+def _tried_again_later() -> Iterator[None]:
+    try:
+        yield
+    except Stopped:
+        pass
+    except WrymeError as error:
+        log.warning("what OpenAI's routes left behind will be removed later: %s", error)
