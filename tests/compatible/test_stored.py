@@ -15,14 +15,14 @@ from wryme_actors.testing import Call, Stall
 
 TOOLS = [{"type": "function"} | WEATHER]
 DAEMON = """
-import sys, trio
+import os, sys, trio
 from wryme_actors import Shop, Station, open_supervisor
 from wryme_actors.daemon import serve
 
 async def main(store, url):
     shops, stations = [Shop(name="s", url=url)], [Station(name="main", model="scripted")]
     async with open_supervisor(store=store, shops=shops, stations=stations) as supervisor:
-        ready = lambda url, path: print(url, path.read_text().strip(), flush=True)
+        ready = lambda url, path: os.write(1, f"{url} {path.read_text()}".encode())
         await serve(supervisor, store=store, port=0, ready=ready)
 
 trio.run(main, *sys.argv[1:])

@@ -87,5 +87,5 @@ def test_a_copy_pulled_for_another_pin_does_not_count(home, host):
     assert pins.load("api", home) is None
 
 
-def test_a_client_reaches_363_of_openais_schemas_and_all_of_open_responses(specs):
-    assert [len(spec.schemas) for spec in specs] == [363, 108]
+def test_a_client_reaches_367_of_openais_schemas_and_all_of_open_responses(specs):
+    assert [len(spec.schemas) for spec in specs] == [367, 108]
