@@ -172,6 +172,7 @@ async def test_a_paused_window_stores_input_and_a_person_answers_it(start, fake)
         turn = await window.say("help", data="thread")
     async with start() as supervisor:
         window = await supervisor.window("a")
+        await window.cancel()  # No turn is about to begin, so this cancels none.
         await window.idle()
         assert (await window.info()).paused
         reply = await window.answer("I am a person.", key="k")
@@ -276,3 +277,31 @@ async def test_erasing_a_call_or_a_result_leaves_requests_valid(start, fake, kin
         assert isinstance((await window.history())[1], Step)
         await window.book.write(Page("still works"))
     assert "secret" not in repr(fake.requests[-1].lines)
+
+
+async def test_erasing_a_message_leaves_other_messages_their_equal_data(start, fake):
+    fake.script("one", "one again", "two", Fail(503))
+    async with start(retries=0) as supervisor:
+        window = await supervisor.window("a")
+        await window.ask("1", data={"chat": 5})
+        await (await window.regenerate()).wait()
+        await window.ask("2", data={"chat": 5})
+        await (await window.say("3", data={"chat": 6})).wait()
+        await window.erase(0)
+        await (await window.retry()).wait()
+        assert [reply.data for reply in await window.replies()] == [
+            *((), (), ({"chat": 5},), ({"chat": 6},), ({"chat": 6},))
+        ]
+
+
+async def test_a_turn_can_be_rewound_before_it_has_begun(start, fake):
+    async with start() as supervisor:
+        window = await supervisor.window("a", debounce=3_600)
+        turn = await window.say("oops")
+        await window.rewind(turn)
+        assert (await turn.wait()).status == Status.CANCELLED
+        with pytest.raises(Refused, match="no turn 2"):
+            await window.rewind(2)
+        await supervisor.window("a", debounce=0)
+        await window.ask("meant")
+    assert [said(request) for request in fake.requests] == [["meant"]]

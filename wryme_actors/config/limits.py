@@ -83,6 +83,17 @@ class Limits:
     response_retention: float = 2_592_000.0
     request_retention: float = 3_600.0
 
+    # Chat networks
+    channel_timeout: float = 60.0
+    channel_requests: int = 64
+    channel_patience: float = 300.0
+
+    # Webhooks
+    webhook_tolerance: float = 300.0
+    webhook_timeout: float = 30.0
+    webhook_backoff: float = 1.0
+    longest_webhook_backoff: float = 600.0
+
     # The book
     open_pages: int = 8
     page_chars: int = 8_000
