@@ -25,7 +25,7 @@ async def test_a_wrong_path_or_method_is_a_problem_that_names_it(daemon):
 async def test_a_mount_beside_the_api_needs_no_token(daemon, monkeypatch):
     beside = [Mount("/open", PlainTextResponse("hello"))]
     build = functools.partial(app.application, beside=beside)
-    monkeypatch.setattr(app, "application", lambda supervisor, gate, **_: build(supervisor, gate))
+    monkeypatch.setattr(app, "application", lambda *given, **_: build(*given[:2]))
     async with daemon() as d:
         del d.http.headers["Authorization"]
         assert (await d.http.get("/open/door")).text == "hello"
