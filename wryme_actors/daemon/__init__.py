@@ -38,6 +38,7 @@ async def serve(
     """
     with extras.needed("serve"):
         from wryme_actors.daemon import app, metrics, server
+        from wryme_actors.daemon.compatible import Compatible
         from wryme_actors.daemon.gate import Gate
         from wryme_actors.daemon.webhooks import incoming, outgoing
 
@@ -49,12 +50,14 @@ async def serve(
         metrics.meter_of(supervisor)
         supervisor.keep_secret(token := files.ensure_token())
         gate = Gate(supervisor, token)
-        beside = [*incoming.routes(supervisor, webhooks.incoming)]
+        compatible = Compatible(supervisor, gate)
+        beside = [compatible.mount, *incoming.routes(supervisor, webhooks.incoming)]
         application = app.application(supervisor, gate, beside, origins=allowed)
         with files.announce(url):
             ready(url, files.token)
             async with trio.open_nursery() as nursery:
                 nursery.start_soon(gate.tokens.notice_revocations)
+                nursery.start_soon(compatible.run)
                 for hook in webhooks.outgoing:
                     await nursery.start(outgoing.post, supervisor, hook)
                 await server.run(application, listeners, supervisor.limits)
