@@ -106,6 +106,13 @@ async def test_an_old_book_with_gaps_twin_topics_and_a_long_page_comes_in_whole(
     assert (await book("show", "a")).endswith(f"{'x' * 9_000}\n\nuser: ten\ufffd\nuser: twenty\n")
 
 
+async def test_prune_spares_the_archive_that_holds_the_threads(old, book, start):
+    await book("import")
+    async with start() as supervisor:
+        await supervisor.prune(idle_for=0)
+        assert [one.name[:8] for one in await supervisor.windows()] == ["archive-"]
+
+
 async def test_no_note_can_wake_the_archive(old, book, start, fake):
     await book("import")
     async with start(notes()) as supervisor:

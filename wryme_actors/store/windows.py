@@ -19,6 +19,8 @@ _OWNED = ("entries", "items", "keys", "turns", "approvals", "jobs", "delegates",
 _PRUNABLE = (
     "active <= ? AND running = 0 AND backlog = 0 AND retry_at IS NULL AND root IS NULL"
     " AND draft = 0 AND NOT EXISTS (SELECT 1 FROM jobs WHERE win = windows.id)"
+    # A window that holds threads and has had no turn is the archive of an imported book.
+    " AND (turns > 0 OR NOT EXISTS (SELECT 1 FROM spans WHERE win = windows.id))"
 )
 
 
