@@ -34,6 +34,7 @@ from wryme_actors.history.text import mint_id
 
 Numbered = tuple[int, Entry]  # This is an entry, after the index of what it was made from.
 
+_ROLES = ("system", "developer", "user", "assistant", "tool", "function")
 _IN_PLACE_OF_CONTENT = {"tool_calls", "function_call", "refusal", "tool_call_id"}
 _NO_RESULT = "No result: the conversation was imported without one, so its outcome is unknown."
 
@@ -113,6 +114,8 @@ def _entry(message: Any, calls: dict[str, collections.deque[Call]]) -> Entry | N
     if not isinstance(message, dict):
         raise ValueError("it is not an object with a role and content")
     role, (text, attached) = message.get("role"), _content(message.get("content"))
+    if role not in _ROLES:
+        raise ValueError(f"its role is {role!r}, and not one of {', '.join(_ROLES)}")
     if message.get("content") is None and not message.keys() & _IN_PLACE_OF_CONTENT:
         raise ValueError("it has no content")
     images, files = attachments.split(attached)
@@ -132,13 +135,12 @@ def _entry(message: Any, calls: dict[str, collections.deque[Call]]) -> Entry | N
             calls.clear()
             parts += _calls(message, calls)
             return Step(tuple(parts), PERSON) if parts else None
-        case "tool" | "function":
+        case _:
             id = message.get("tool_call_id" if role == "tool" else "name")
             if not (waiting := calls.get(str(id))):
                 raise ValueError(f"no call with the id {id!r} waits for a result there")
             call = waiting.popleft()
             return Result(call.id, call.name, text, True, images, files)
-    raise ValueError(f"its role is {role!r}, and not system, developer, user, assistant or tool")
 
 
 def _calls(message: dict[str, Any], calls: dict[str, collections.deque[Call]]) -> Iterator[Call]:
