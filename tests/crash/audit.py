@@ -84,12 +84,16 @@ class Audit:
                 yield "entries withheld"
 
     def a_task_has_one_delegate_which_ends_with_its_call(self):
+        posted = self._journal.read("posted")
+        failed = {(window, turn) for _, window, turn, status, _ in posted if status == "failed"}
         for token, (window, call, result) in self._calls.items():
             if call.name == "delegate":
                 children = self._arrivals[token]
                 assert len(children) == 1 if result.ok else len(children) <= 1, token
                 assert all(child.startswith(f"{window}/{call.id}") for child in children)
-                assert not result.text.startswith("Outcome unknown"), token
+                # Only a turn that more crashes have hit than Limits.resumes gives its delegate up.
+                unknown = result.text.startswith("Outcome unknown")
+                assert not unknown or (window, result.turn) in failed, token
                 if result.ok:
                     assert result.text == self._all[children[0]][-1].text
                     yield "delegates that answered"

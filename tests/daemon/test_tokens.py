@@ -77,7 +77,7 @@ async def test_a_mounted_application_gets_the_access_of_a_token_or_a_cookie(daem
         sessions["s"] = access.token_id
         await PlainTextResponse(access.grant.prefix)(scope, receive, send)
 
-    def application(supervisor, gate, **others):
+    def application(supervisor, gate, beside, **others):
         gate.credentials.append(cookie)
         return build(supervisor, gate, [Route("/whoami", gate.guard(whoami))])
 
