@@ -1,0 +1,81 @@
+"""Routes for a page that shows many windows at once, as the console does."""
+
+from typing import Annotated, Any
+
+import trio
+from msgspec import Meta
+
+from wryme_actors import Supervisor
+from wryme_actors.daemon.access import Access
+from wryme_actors.daemon.route import route
+from wryme_actors.daemon.routes.parameters import Count, Limit
+from wryme_actors.handles.overview import LiveWindow, Overview
+from wryme_actors.store.activity import Activity, ShopHealth
+from wryme_actors.store.overview import Backlog, FoundWindows, ListedBook, Order, State
+
+Query = Annotated[str, Meta(max_length=200)]
+_DAY = 86_400
+
+
+@route("GET", "/windows/search", needs="read")
+async def search_windows(
+    access: Access,
+    query: Query = "",
+    state: State | None = None,
+    order: Order = "active",
+    descending: bool = True,
+    start: Count = 0,
+    limit: Limit = 50,
+) -> FoundWindows:
+    """A page of the windows whose names hold each word of the query, with state and spending."""
+    return await access.overview.search(query, state, order, descending, start, limit)
+
+
+@route("GET", "/live", needs="read")
+async def live(access: Access, window: str) -> LiveWindow:
+    """A window's state and what waits in it, with the text so far of an answer on this node."""
+    return await access.overview.live(await access.existing(window))
+
+
+@route("GET", "/backlog", needs="read")
+async def backlog(access: Access, limit: Limit = 50) -> Backlog:
+    """All windows' timers, queued input and jobs, and the windows that a budget holds."""
+    return await access.overview.backlog(limit)
+
+
+@route("GET", "/activity", needs="read")
+async def activity(
+    access: Access,
+    step: Annotated[int, Meta(ge=1, le=31 * _DAY)] = 3600,
+    periods: Annotated[int, Meta(ge=1, le=400)] = 24,
+    utc_offset: Annotated[int, Meta(ge=-_DAY, le=_DAY)] = 0,
+) -> Activity:
+    """Turns, failures, cost and latency in the latest periods of `step` seconds.
+
+    With a `utc_offset` in seconds, periods such as days begin as they do in that time zone.
+    """
+    return await access.overview.activity(step, periods, utc_offset)
+
+
+@route("GET", "/shops", needs="read")
+async def shops(supervisor: Supervisor) -> list[ShopHealth]:
+    """How each shop answered in the latest turns."""
+    return await Overview(supervisor._runtime, "").shops()
+
+
+@route("GET", "/books", needs="read")
+async def books(access: Access, query: Query = "", limit: Limit = 100) -> list[ListedBook]:
+    """The books that have pages. The query is looked for in circles' and windows' names."""
+    return await access.overview.books(query, limit)
+
+
+@route("POST", "/markdown", needs="read")
+async def markdown(access: Access, *, texts: tuple[str, ...] = ()) -> list[list[Any] | None]:
+    """Each text as a list of nodes, where a node is text or `[tag, attributes, ...nodes]`.
+
+    HTML stays text, pictures become links, and links lead only to http, https and mailto. A text
+    is null if it would take the request past `Limits.markdown_chars`.
+    """
+    from wryme_actors.daemon.markdown import trees  # slow to import
+
+    return await trio.to_thread.run_sync(trees, texts, access.limits.markdown_chars)
