@@ -18,7 +18,9 @@ NEEDS = {
     "read": """GET /windows, GET /window, GET /history, GET /withheld, GET /events, GET /reply,
         GET /pending, GET /idle, GET /approvals, GET /book/pages, GET /book/find, GET /book/page,
         GET /book/thread, GET /feed, GET /feed/page, GET /usage, GET /metrics, GET /export,
-        GET /replies, GET /trace, GET /jobs, GET /approvals/feed, POST /approvals/feed""",
+        GET /replies, GET /trace, GET /jobs, GET /approvals/feed, POST /approvals/feed,
+        GET /windows/search, GET /live, GET /backlog, GET /activity, GET /shops, GET /books,
+        POST /markdown""",
     "say": """PUT /window, POST /say, POST /deliver, DELETE /timer, POST /cancel, POST /retry,
         POST /ack, POST /append, POST /timer/fire, POST /rewind, POST /clear, POST /regenerate,
         POST /fork, POST /approvals/ack""",
@@ -29,7 +31,7 @@ NEEDS = {
 }
 RULES = {one.strip(): right for right, listed in NEEDS.items() for one in listed.split(",")}
 OWNER_ONLY = {"GET /tokens", "POST /tokens", "DELETE /tokens"}
-NO_PREFIX = OWNER_ONLY | {"GET /metrics", "POST /prune"}
+NO_PREFIX = OWNER_ONLY | {"GET /metrics", "POST /prune", "GET /shops"}
 EXAMPLES = {"text": "hi", "turn": 1, "id": 1, "call_id": "c", "topic": "t", "query": "t"}
 EXAMPLES |= {"name": "acme/new", "position": 0, "data": [], "idle_for": 1000}
 

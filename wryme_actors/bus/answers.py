@@ -42,9 +42,9 @@ class Answers:
                 self._pieces[win][Notice] = [event.text]
             case Retrying():
                 self._pieces[win] = {Notice: [f"Trying again: {event.reason}"]}
-            case TurnStarted() | Stored(entry=Step()) if (
-                isinstance(event, TurnStarted) or win in self._pieces
-            ):
+            case TurnStarted():
+                self._pieces[win] = {}
+            case Stored(entry=Step()) if win in self._pieces:
                 self._pieces[win] = {}
             case TurnEnded():
                 self.forget(win)

@@ -8,6 +8,7 @@ from typing import Self
 import attrs
 import trio
 
+from wryme_actors.bus.answers import Answers
 from wryme_actors.errors import Stopped, WatcherLagged, WindowGone, WrymeError
 from wryme_actors.history import attachments
 from wryme_actors.history.events import Event, Notice, Stored, implied_by
@@ -84,6 +85,7 @@ class Watchers:
         self._reader = reader
         self._watching: dict[int | None, list[Events]] = {}
         self._stopped = False
+        self.answers = Answers()
 
     def __len__(self) -> int:
         return sum(map(len, self._watching.values()))
@@ -107,6 +109,7 @@ class Watchers:
         if isinstance(event, Notice):
             level = logging.DEBUG if event.outage else logging.WARNING
             log.log(level, "window %r: %s", event.window, event.text)
+        self.answers.hear(win, event)
         for key in (win, None):
             for events in self._watching.get(key, ()):
                 events._offer(event)
@@ -118,6 +121,7 @@ class Watchers:
                 for implied in implied_by(event) if isinstance(event, Stored) else ():
                     self.publish(win, implied)
             case Deleted(win):
+                self.answers.forget(win)
                 for events in self._watching.get(win, ()):
                     events._close(WindowGone("the window was deleted"))
             case Missed():

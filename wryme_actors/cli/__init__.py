@@ -8,6 +8,7 @@ import click
 
 from wryme_actors.cli import (
     book,
+    console,
     doctor,
     looking,
     options,
@@ -58,6 +59,7 @@ for command in (
     *(looking.windows, looking.history, looking.queue, looking.usage, looking.backup),
     *(looking.store, book.book, starter.init, doctor.doctor, serve.serve, withheld.withheld),
     tokens.token,
+    console.console,
 ):
     wryme.add_command(command)
 

@@ -3,7 +3,6 @@
 import webbrowser
 
 import click
-import httpx
 
 from wryme_actors import WrymeError
 from wryme_actors.cli import options
@@ -24,6 +23,8 @@ def console(given: Options, no_open: bool) -> None:
 
 
 def sign_in_link(files: Files) -> str:
+    import httpx  # slow to import
+
     if not (url := files.find()):
         raise WrymeError("no daemon serves this store; start one with 'wryme serve'")
     headers = {"Authorization": f"Bearer {files.read_token()}"}

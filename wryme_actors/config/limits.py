@@ -80,6 +80,11 @@ class Limits:
     upload_timeout: float = 60.0
     access_tokens: int = 10_000
     revocation_delay: float = 1.0
+    console_link: float = 300.0
+    console_session: float = 2_592_000.0
+    console_sessions: int = 100
+    activity_turns: int = 200_000
+    markdown_chars: int = 200_000
 
     # The book
     open_pages: int = 8

@@ -35,7 +35,7 @@ async def serve(
     `origins`, such as "https://example.com", may call the daemon.
     """
     with extras.needed("serve"):
-        from wryme_actors.daemon import app, metrics, server
+        from wryme_actors.daemon import app, console, metrics, server
         from wryme_actors.daemon.gate import Gate
 
     allowed = [*map(_origin, [origins] if isinstance(origins, str) else origins)]
@@ -43,7 +43,7 @@ async def serve(
         files = address.Files.of(store)
         metrics.meter_of(supervisor)
         gate = Gate(supervisor, files.ensure_token())
-        application = app.application(supervisor, gate, origins=allowed)
+        application = app.application(supervisor, gate, console.routes(supervisor, gate), allowed)
         with files.announce(url):
             ready(url, files.token)
             async with trio.open_nursery() as nursery:

@@ -37,6 +37,7 @@ from wryme_actors.daemon.grants import Grant, Right
 from wryme_actors.daemon.problems import Forbidden
 from wryme_actors.daemon.tokens import Tokens
 from wryme_actors.handles import copying
+from wryme_actors.handles.overview import Overview
 
 SCOPE_KEY = "wryme.access"
 _FOREIGN_CIRCLE = "(outside)"
@@ -88,6 +89,10 @@ class Access:
     @property
     def stations(self) -> tuple[str, ...]:
         return self._supervisor.stations
+
+    @property
+    def overview(self) -> Overview:
+        return Overview(self._supervisor._runtime, self.grant.prefix)
 
     async def find(self, name: str) -> Window | None:
         window = await self._supervisor.find(self.within(name))

@@ -252,15 +252,17 @@ def pending(
         "SELECT id, body, wake, due, cron FROM items WHERE win = ? AND (due, id) > (?, ?)"
         " ORDER BY due, id LIMIT ?"
     )
-    found = []
-    for item, body, wake, due, cron in tx.run(sql, row.id, *(after or (-1.0, 0)), most):
-        entry = codec.decode(body)
-        source = "answer" if isinstance(entry, Step) else getattr(entry, "source", "message")
-        sender = getattr(entry, "sender", None)
-        time = datetime.datetime.fromtimestamp(due, datetime.UTC) if due else None
-        waiting = Pending(item, source, sender, entry.text, bool(wake), time, cron)
-        found.append(((due, item), waiting))
-    return found
+    return [
+        ((due, item), as_pending(item, body, wake, due, cron))
+        for item, body, wake, due, cron in tx.run(sql, row.id, *(after or (-1.0, 0)), most)
+    ]
+
+
+def as_pending(item: int, body: str, wake: int, due: float, cron: str | None) -> Pending:
+    entry = codec.decode(body)
+    source = "answer" if isinstance(entry, Step) else getattr(entry, "source", "message")
+    time = datetime.datetime.fromtimestamp(due, datetime.UTC) if due else None
+    return Pending(item, source, getattr(entry, "sender", None), entry.text, bool(wake), time, cron)
 
 
 def cancel_timer(tx: Tx, row: Row, timer: int) -> bool:

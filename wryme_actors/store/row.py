@@ -105,7 +105,7 @@ def digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:32]
 
 
-def has_prefix(prefix: str | None) -> tuple[str, int, str]:
+def has_prefix(prefix: str | None, column: str = "name_json") -> tuple[str, int, str]:
     """A condition on a window's name, and its two values."""
     opening = json.dumps(prefix or "")[:-1]
-    return "substr(name_json, 1, CAST(? AS INTEGER)) = ?", len(opening), opening
+    return f"substr({column}, 1, CAST(? AS INTEGER)) = ?", len(opening), opening

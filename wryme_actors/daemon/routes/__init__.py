@@ -16,6 +16,7 @@ from wryme_actors.daemon.routes import (
     book,
     editing,
     feeds,
+    overview,
     people,
     service,
     tokens,
@@ -48,7 +49,7 @@ async def document(access: Access) -> dict[str, Any]:
 
 ROUTES: list[Route[Any]] = [
     value
-    for module in (windows, turns, people, editing, traces, book, feeds, service, tokens)
+    for module in (windows, turns, people, editing, traces, book, feeds, service, tokens, overview)
     for value in vars(module).values()
     if isinstance(value, Route)
 ] + [document]

@@ -1,0 +1,58 @@
+"""The console on a made-up week of a small shop's assistants. It needs no key and no network.
+
+    python examples/console/demo.py [--port PORT] [--no-open]
+
+The store is made afresh in a temporary folder, and is gone when the demo stops.
+"""
+
+import argparse
+import contextlib
+import tempfile
+import webbrowser
+from pathlib import Path
+
+import cast
+import trio
+import week
+
+from wryme_actors import daemon
+from wryme_actors.cli.console import sign_in_link
+from wryme_actors.daemon.address import Files
+
+
+async def serve(store, port, opens):
+    async def run(task_status):
+        def ready(url, token_path):
+            task_status.started(token_path)
+
+        await daemon.serve(supervisor, store=store, port=port, ready=ready)
+
+    async with cast.opened(store, cast.Model()) as supervisor, trio.open_nursery() as nursery:
+        await week.leave_things_waiting(supervisor)
+        token_path = await nursery.start(run)
+        link = await trio.to_thread.run_sync(sign_in_link, Files.of(store))
+        print(f"Open {link}\nThat link works once; the token in {token_path} also signs in.")
+        print("Ctrl-C stops the demo.", flush=True)
+        if opens:
+            await trio.to_thread.run_sync(webbrowser.open, link, abandon_on_cancel=True)
+        await week.keep_busy(supervisor)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--port", type=int, default=0, help="by default, any that is free")
+    parser.add_argument("--no-open", action="store_true", help="only print the link")
+    given = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        store = Path(folder) / "demo.db"
+        print("Playing a week of conversations...", flush=True)
+        trio.run(week.play, store)
+        trio.run(serve, store, given.port, not given.no_open)
+
+
+if __name__ == "__main__":
+    with contextlib.suppress(KeyboardInterrupt):
+        try:
+            main()
+        except* KeyboardInterrupt:
+            pass

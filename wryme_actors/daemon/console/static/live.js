@@ -1,0 +1,92 @@
+// Keeping what is on the screen up to date.
+//
+// The console asks again and again, and holds no stream open. So a tab takes none of the browser's
+// few connections, a hidden tab costs nothing, and a restart of the daemon is only a failed round.
+
+import { Failure } from "./api.js";
+import { h, patch } from "./dom.js";
+import { capitalized } from "./format.js";
+import { button, empty } from "./parts.js";
+
+const REST = 20; // After each round it rests this many times as long, so turns keep the daemon.
+const LONGEST_REST = 60_000;
+const RETRY = 1000;
+
+const nudges = new EventTarget();
+document.addEventListener("visibilitychange", refresh);
+
+/** Have everything on the screen load again at once. */
+export function refresh() {
+  nudges.dispatchEvent(new Event("refresh"));
+}
+
+/**
+ * An element that shows what `draw` gives, and draws it again until the signal is aborted.
+ * @param {AbortSignal} signal
+ * @param {() => Promise<Child>} draw
+ * @param {object} [options]
+ * @param {() => number} [options.every] The seconds between rounds. With Infinity, only a refresh.
+ * @param {number} [options.rest]
+ * @param {(error: unknown) => Child} [options.failed]
+ * @param {Child} [options.loading]
+ */
+export function live(signal, draw, options = {}) {
+  const { every = () => 3, rest = REST, failed = failure, loading = skeleton() } = options;
+  const element = h("div.live", { "aria-busy": "true" }, loading);
+  let [drawn, stale] = [false, false];
+  let wake = () => {};
+  const nudge = () => {
+    stale = true;
+    wake();
+  };
+  nudges.addEventListener("refresh", nudge, { signal });
+  signal.addEventListener("abort", nudge);
+
+  /** Returns the milliseconds until the next round. */
+  async function round() {
+    const began = performance.now();
+    try {
+      patch(element, await draw());
+      drawn = true;
+      return Math.max(every() * 1000, Math.min((performance.now() - began) * rest, LONGEST_REST));
+    } catch (error) {
+      // While the daemon is away, what was last shown is of more use than an error.
+      const isAway = error instanceof Failure && [0, 503].includes(error.status);
+      if (!(drawn && isAway)) patch(element, failed(error));
+      return isAway ? RETRY : 5 * RETRY;
+    } finally {
+      element.removeAttribute("aria-busy");
+    }
+  }
+
+  (async () => {
+    while (!signal.aborted) {
+      stale = false;
+      const pause = document.hidden && drawn ? Infinity : await round();
+      if (stale) continue;
+      await new Promise((resolve) => {
+        wake = () => resolve(null);
+        if (pause < Infinity) setTimeout(wake, pause);
+      });
+    }
+  })();
+  return element;
+}
+
+export function skeleton() {
+  const bars = [h("i"), h("i"), h("i")];
+  return h("div.skeleton", { role: "status", "aria-label": "Loading" }, bars);
+}
+
+/** @param {unknown} error */
+export function failure(error) {
+  const status = error instanceof Failure ? error.status : null;
+  const titles = { 0: "No connection", 403: "Not allowed", 404: "Not found" };
+  const title = titles[/** @type {0} */ (status)] ?? "This could not be loaded";
+  return empty("warning", title, explained(error), button("Try again", refresh));
+}
+
+/** @param {unknown} error */
+export function explained(error) {
+  return capitalized(error instanceof Error ? error.message : `${error}`).replace(/\.?$/, ".");
+}

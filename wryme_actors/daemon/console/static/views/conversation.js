@@ -1,0 +1,125 @@
+// A window's conversation: its history, the answer that is being written, and what waits in it.
+
+import { may, post } from "../api.js";
+import { action } from "../dialogs.js";
+import { h, patch } from "../dom.js";
+import { capitalized, count } from "../format.js";
+import { address } from "../links.js";
+import { refresh } from "../live.js";
+import { Markdown } from "../markdown.js";
+import { button, empty, iconButton, notice } from "../parts.js";
+import { composer } from "./composer.js";
+import { reasoning } from "./entries.js";
+import { windowFrame } from "./frame.js";
+import { History, wordsOf } from "./history.js";
+import { transcript } from "./transcript.js";
+import { approvalCard, jobRow, pendingRow } from "./waits.js";
+
+const NEAR = 80; // pixels from the end, within which the page follows what is added
+
+/** @type {View} */
+export function conversation(params, signal) {
+  const name = params.get("name") ?? "";
+  const history = new History(name);
+  const markdown = new Markdown();
+  const [past, present] = [h("div.entries"), h("div.entries")];
+  const announcer = h("p.unseen-text", { role: "status" });
+  const page = document.documentElement;
+  const toEnd = () => scrollTo(0, page.scrollHeight);
+  const latest = h("div.latest", { hidden: true }, iconButton("down", "Go to the end", toEnd));
+  const writing = composer(name, toEnd);
+  let [drawn, isAtEnd, lastTop] = [0, true, 0];
+
+  // Only the reader scrolls upward. Content that grows must not count as leaving the end.
+  const scrolled = () => {
+    isAtEnd = page.scrollHeight - scrollY - innerHeight < NEAR || (isAtEnd && scrollY >= lastTop);
+    lastTop = scrollY;
+    latest.hidden = isAtEnd;
+  };
+  addEventListener("scroll", scrolled, { signal, passive: true });
+  const earlier = () => {
+    history.wantEarlier();
+    refresh();
+  };
+
+  /** @param {Live} now */
+  async function follow(now) {
+    await Promise.all([history.catchUp(now.info), markdown.prepare([now.answer.text])]);
+    if (signal.aborted) return;
+    if (drawn !== history.version) {
+      const first = past.querySelector(".entry");
+      const top = first?.getBoundingClientRect().top ?? 0;
+      const words = may("say") ? "Write the first message below." : "This window has no history.";
+      patch(
+        past,
+        history.hasEarlier && h("p.earlier", null, button("Show earlier", earlier)),
+        !now.info.entries && !now.info.pending && empty("windows", "Nothing said yet", words),
+        transcript(now.info, history),
+      );
+      if (first?.isConnected) scrollBy(0, first.getBoundingClientRect().top - top);
+      const reply = drawn && history.replies.get(now.info.turns);
+      if (reply)
+        patch(announcer, `Turn ${reply.turn} ${reply.status}. ${reply.text.slice(0, 500)}`);
+      drawn = history.version;
+    }
+    patch(present, answer(now, history, markdown), waits(now));
+    writing.update(now);
+  }
+
+  const column = h("div.conversation", null, past, present, announcer);
+  // Pictures, the heading and the composer all change the page's height after it is drawn.
+  const growth = new ResizeObserver(() => isAtEnd && toEnd());
+  for (const one of [column, document.body]) growth.observe(one);
+  signal.addEventListener("abort", () => growth.disconnect());
+  const foot = h("div.foot", null, latest, writing.element);
+  return windowFrame(name, "window", signal, [column, foot], follow);
+}
+
+/** @param {Live} now @param {History} history @param {Markdown} markdown */
+function answer({ answer, listed, info }, history, markdown) {
+  if (listed.state !== "running") return null;
+  // The step may have been stored just after its text so far was taken.
+  const last = history.entries.findLast(({ entry }) => entry.kind === "Step")?.entry;
+  const stored = last?.kind === "Step" && last.turn === info.turns ? wordsOf(last).join("") : "";
+  const isNew = !(answer.text && stored.startsWith(answer.text));
+  const doing = answer.notice ?? listed.why ?? (answer.text ? "writing" : "working");
+  const href = address("window/turn", { name: info.name, turn: info.turns });
+  return h(
+    "div.entry.answer",
+    { "data-key": "answer" },
+    isNew && [reasoning(answer, true), answer.text && markdown.show(answer.text)],
+    h("p.byline", null, h("i.pulse"), capitalized(doing), h("a", { href }, `Turn ${info.turns}`)),
+  );
+}
+
+/** @param {Live} now */
+function waits({ info, listed, approvals, pending, jobs }) {
+  const { name } = info;
+  const why = capitalized(listed.why ?? "");
+  const revive =
+    may("say") &&
+    button(
+      "Retry",
+      action(() => post("/retry", name)),
+    );
+  const budget = h("a.button", { href: address("window/settings", { name }) }, "Settings");
+  const rows = [...pending.map((one) => pendingRow(name, one)), ...jobs.map((one) => jobRow(one))];
+  const more = info.pending - pending.length;
+  return [
+    approvals.map((one) => approvalCard(one)),
+    listed.state === "broken" && notice("bad", why, revive),
+    listed.state === "held" && notice("warn", why, budget),
+    rows.length > 0 &&
+      h(
+        "ul.card.list",
+        { "aria-label": "What waits" },
+        rows,
+        more > 0 && h("li.muted", null, `and ${count(more, "other")}`),
+      ),
+    info.paused &&
+      notice(
+        "plain",
+        "This window is paused. Messages are stored, and wait for a person's answer or for Resume.",
+      ),
+  ];
+}

@@ -1,0 +1,139 @@
+// The first page: what runs, what failed, how the shops are, and the plots.
+
+import { get, grant } from "../api.js";
+import { h } from "../dom.js";
+import { count, duration, moment, number, when } from "../format.js";
+import { address, amend, windowLink } from "../links.js";
+import { live, refresh } from "../live.js";
+import { card, choices, empty, heading, notice, pill, term } from "../parts.js";
+import { newWindowButton } from "./actions.js";
+import { plots, RANGES } from "./plots.js";
+
+const SHOWN = 4;
+
+/** @type {View} */
+export function overview(params, signal) {
+  const draw = async () => {
+    const chosen = RANGES.find((one) => one.name === params.get("range")) ?? RANGES[2];
+    const utc_offset = -60 * new Date().getTimezoneOffset();
+    /** @type {[Found, Activity, ShopHealth[] | null]} */
+    const [running, activity, shops] = await Promise.all([
+      get("/windows/search", { state: "running", limit: SHOWN }),
+      get("/activity", { step: chosen.step, periods: chosen.periods, utc_offset }),
+      grant.prefix ? null : get("/shops"),
+    ]);
+    const total = Object.values(running.counts).reduce((sum, one) => sum + one);
+    const ranges = choices(
+      "Time range",
+      RANGES.map((one) => [one.name, one.label]),
+      chosen.name,
+      (range) => {
+        amend(params, { range });
+        refresh();
+      },
+    );
+    const about = ["What your ", term("window", "windows"), " are doing, and what it costs."];
+    if (!total) {
+      const words = "A window is one lasting conversation. Make one here, or from your program.";
+      return [
+        heading("Overview", about),
+        empty("windows", "No windows yet", words, newWindowButton()),
+      ];
+    }
+    const since = activity.counted_from;
+    return [
+      heading("Overview", about, ranges),
+      tiles(running.counts, total),
+      since &&
+        notice("plain", `There are too many turns to count. These are from ${moment(since)} on.`),
+      h(
+        "div.dashboard",
+        null,
+        plots(activity, chosen),
+        h("div.stack", null, runningNow(running), shops && health(shops), failures(activity)),
+      ),
+    ];
+  };
+  return live(signal, draw);
+}
+
+/** @param {Found["counts"]} counts @param {number} total */
+function tiles(counts, total) {
+  /** @param {string} label @param {number} value @param {string} tone @param {string} href */
+  const tile = (label, value, tone, href) =>
+    h(
+      "a.card.tile",
+      { href, "data-tone": value ? tone : "quiet" },
+      h("span", null, label),
+      h("b", null, number(value)),
+    );
+  const failing = address("windows", { state: counts.broken ? "broken" : "failed" });
+  return h(
+    "div.tiles",
+    null,
+    tile("Running", counts.running, "accent", address("windows", { state: "running" })),
+    tile("Waiting for you", counts.waiting + counts.held, "warn", address("waiting")),
+    tile("Failing", counts.failed + counts.broken, "bad", failing),
+    tile("All windows", total, "quiet", address("windows")),
+  );
+}
+
+/** @param {Found} running */
+function runningNow({ windows, counts }) {
+  const rows = windows.map((one) =>
+    h(
+      "li",
+      { "data-key": one.name },
+      h("div.line", null, windowLink(one.name), pill("accent", `Turn ${one.turns}`)),
+    ),
+  );
+  const all = h(
+    "a",
+    { href: address("windows", { state: "running" }) },
+    `All ${number(counts.running)}`,
+  );
+  const list = rows.length ? h("ul.list", null, rows) : h("p.none", null, "Nothing is running.");
+  return card("Running now", counts.running > SHOWN && all, list);
+}
+
+/** @param {Activity} activity */
+function failures({ failures, total }) {
+  const rows = failures.slice(0, SHOWN).map(({ window, turn, ended, error }) => {
+    const href = address("window/turn", { name: window, turn });
+    return h(
+      "li",
+      { "data-key": href },
+      h("div.line", null, h("a.name", { href }, window), h("span.muted", null, when(ended))),
+      h("p.muted.clipped", { title: error }, error),
+    );
+  });
+  const list = rows.length ? h("ul.list", null, rows) : h("p.none", null, "No turn has failed.");
+  return card("Failed lately", total.failed > 0 && count(total.failed, "turn"), list);
+}
+
+/** @param {ShopHealth[]} shops */
+function health(shops) {
+  const rows = shops.map((shop) => {
+    const marks = shop.recent.map((ok) => h("i", { "data-tone": ok ? "good" : "bad" }));
+    const answered = `${number(shop.attempts - shop.failed)} of ${number(shop.attempts)} answered`;
+    const isWell = !shop.recent.slice(-10).includes(false);
+    return h(
+      "li",
+      null,
+      h("div.line", null, h("span.name", null, shop.name), verdict(shop.recent, isWell)),
+      shop.attempts > 0 && [
+        h("div.strip", { "aria-hidden": "true" }, marks),
+        h("p.muted", null, `${answered} · begins in ${duration(shop.median_first_delta)}`),
+      ],
+      !isWell && h("p.muted.clipped", { title: shop.last_error }, shop.last_error),
+    );
+  });
+  return card(term("shop", "Shops"), "Latest requests", h("ul.list", null, rows));
+}
+
+/** @param {boolean[]} recent @param {boolean} isWell */
+function verdict(recent, isWell) {
+  if (!recent.length) return pill("quiet", "Not used lately");
+  if (isWell) return pill("good", "Healthy");
+  return recent.slice(-3).includes(true) ? pill("warn", "Some errors") : pill("bad", "Failing");
+}
