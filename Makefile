@@ -6,6 +6,7 @@ PARALLEL := --numprocesses $(WORKERS) --dist worksteal
 # Where `make test-real` keeps the model servers and their model, about 2 GB.
 export WRYME_REAL_DIR ?= $(HOME)/.cache/wryme-real
 
+.PHONY: console test-console lint-console
 .PHONY: demo test test-postgres test-real test-lowest lint bench specs
 
 .venv/ready: pyproject.toml
@@ -21,6 +22,26 @@ export WRYME_REAL_DIR ?= $(HOME)/.cache/wryme-real
 
 demo: .venv/demo-ready
 	$(BIN)/python examples/demo.py
+
+.venv/console-ready: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[serve]'
+	touch $@
+
+console: .venv/console-ready
+	$(BIN)/python examples/console/demo.py
+
+# Only the console's checks need Node. The console itself is served as it is written.
+node_modules/ready: package.json
+	npm install --no-audit --no-fund --ignore-scripts
+	touch $@
+
+lint-console: node_modules/ready
+	npm run --silent lint
+
+# These run in one process, since Chromium keeps the other cores busy.
+test-console: specs node_modules/ready
+	$(BIN)/pytest -q -m browser tests/console
 
 specs: .venv/ready
 	@$(BIN)/python spec/pull || test -z "$$CI"

@@ -6,8 +6,9 @@ The store is made afresh in a temporary folder, and is gone when the demo stops.
 """
 
 import argparse
-import contextlib
+import signal
 import tempfile
+import threading
 import webbrowser
 from pathlib import Path
 
@@ -20,7 +21,14 @@ from wryme_actors.cli.console import sign_in_link
 from wryme_actors.daemon.address import Files
 
 
-async def serve(store, port, opens):
+async def demo(store, port, opens):
+    print("Playing a week of conversations...", flush=True)
+    await week.play(store)
+    with trio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as stops:
+        await serve(store, port, opens, stops)
+
+
+async def serve(store, port, opens, stops):
     async def run(task_status):
         def ready(url, token_path):
             task_status.started(token_path)
@@ -34,8 +42,10 @@ async def serve(store, port, opens):
         print(f"Open {link}\nThat link works once; the token in {token_path} also signs in.")
         print("Ctrl-C stops the demo.", flush=True)
         if opens:
-            await trio.to_thread.run_sync(webbrowser.open, link, abandon_on_cancel=True)
-        await week.keep_busy(supervisor)
+            threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
+        nursery.start_soon(week.keep_busy, supervisor)
+        await anext(stops)
+        nursery.cancel_scope.cancel()
 
 
 def main():
@@ -44,15 +54,8 @@ def main():
     parser.add_argument("--no-open", action="store_true", help="only print the link")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        store = Path(folder) / "demo.db"
-        print("Playing a week of conversations...", flush=True)
-        trio.run(week.play, store)
-        trio.run(serve, store, given.port, not given.no_open)
+        trio.run(demo, Path(folder) / "demo.db", given.port, not given.no_open)
 
 
 if __name__ == "__main__":
-    with contextlib.suppress(KeyboardInterrupt):
-        try:
-            main()
-        except* KeyboardInterrupt:
-            pass
+    main()

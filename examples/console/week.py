@@ -12,7 +12,7 @@ import lines
 import trio
 
 from wryme_actors import ApprovalNeeded, Image, Page, WindowGone
-from wryme_actors.testing import Pause
+from wryme_actors.testing import Stall
 
 HOUR = 3600
 PHOTO = b"""<svg xmlns="http://www.w3.org/2000/svg" width="240" height="120" viewBox="0 0 240 120">
@@ -48,12 +48,13 @@ class Hurried(cast.Model):
 
     def paced(self, action):
         # The time is skipped while the shop pauses, when the first word has been seen.
-        trio.lowlevel.spawn_system_task(self.skip_soon, self.random.lognormvariate(0.2, 0.4))
-        return [action, Pause(0.004)]
+        trio.lowlevel.spawn_system_task(self.skip_soon, skipped := trio.Event())
+        return [action, Stall(skipped)]
 
-    async def skip_soon(self, seconds):
-        await trio.sleep(0.003)
-        self.skipped += seconds
+    async def skip_soon(self, skipped):
+        await trio.sleep(0.005)
+        self.skipped += self.random.lognormvariate(0.2, 0.4)
+        skipped.set()
 
     @contextlib.contextmanager
     def clocks(self):
@@ -67,7 +68,7 @@ class Hurried(cast.Model):
 
 async def play(store):
     model, chance, now = Hurried(), random.Random(3), time.time()
-    orders = itertools.count(4700)
+    orders = itertools.count(4650)
 
     async def customer():
         name = f"support/order-{next(orders)}"

@@ -22,10 +22,11 @@ State = Literal["running", "waiting", "held", "paused", "failed", "broken", "idl
 Order = Literal["active", "name", "turns", "cost", "tokens"]
 
 # A parked turn has only its sentence to say why: see `usage.exhausted` and `store.delegates`.
+# A delegate that has done its task is kept paused, which nobody needs to attend to.
 _STATE = """CASE
     WHEN broken IS NOT NULL THEN 'broken'
-    WHEN running = 0 THEN
-        CASE WHEN paused = 1 THEN 'paused' WHEN failed_turns > 0 THEN 'failed' ELSE 'idle' END
+    WHEN running = 0 AND paused = 1 AND root IS NULL THEN 'paused'
+    WHEN running = 0 THEN CASE WHEN failed_turns > 0 THEN 'failed' ELSE 'idle' END
     WHEN waiting IS NULL OR waiting = 'a delegate is at work' THEN 'running'
     WHEN substr(waiting, 9, 6) = 'budget' THEN 'held'
     ELSE 'waiting' END"""

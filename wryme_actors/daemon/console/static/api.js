@@ -45,7 +45,8 @@ export async function request(method, path, query = {}, body) {
   }
   connection.dispatchEvent(new Event(response.status === 401 ? "signed-out" : "online"));
   if (response.ok) return response;
-  throw new Failure(response.status, problem?.message ?? `the status was ${response.status}`);
+  const { status } = response;
+ throw new Failure(status, problem?.message ?? `the daemon answered ${status}; see its log`);
 }
 
 /** @param {Parameters<typeof request>} given @returns {Promise<any>} */

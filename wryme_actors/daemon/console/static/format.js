@@ -24,8 +24,10 @@ export function count(value, noun) {
 /** Prices name no currency, so neither does this. @param {number | null} value */
 export function money(value) {
   if (value === null) return "–";
-  const digits = value > 0 && value < 0.1 ? 4 : 2;
-  return value.toLocaleString("en", { minimumFractionDigits: 2, maximumFractionDigits: digits });
+  if (value < 0.0005) return value ? "<0.001" : "0";
+  const digits = value < 1 ? 3 : 2;
+  const fixed = { minimumFractionDigits: digits, maximumFractionDigits: digits };
+  return value.toLocaleString("en", fixed);
 }
 
 /** @param {number | null} share */

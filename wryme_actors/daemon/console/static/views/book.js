@@ -131,7 +131,7 @@ function shown(window, page, thread, params) {
       h("h3", null, title),
       h(
         "ul",
-        { class: key },
+        { class: ["people", "tags"].includes(key) && "labels" },
         page[key].map((line) => h("li", { dir: "auto" }, line)),
       ),
     ),
