@@ -166,17 +166,17 @@ async def test_activity_sums_turns_and_counts_a_delegate_once(served, fake, monk
     async with served(delegates(), price=PRICE) as d:
         fake.script([Call("delegate", {"task": "t"}), used], ["child", used], ["parent", used])
         await (await d.local.window("x/a")).ask("hi")
-        for _ in range(3):
+        for name in ("y/a", "y/b", "y/c"):
             fake.script(Fail(401, "no entry"))
-            await (await (await d.local.window("y/b")).say("hi")).wait()
+            await (await (await d.local.window(name)).say("hi")).wait()
         found = await get(d, "/activity", step=86_400, periods=3, utc_offset=3600)
         total, starts = found["total"], [one["start"] for one in found["periods"]]
         assert (total["turns"], total["failed"], total["cached_tokens"]) == (4, 3, 12)
         assert (total["cost"], found["counted_from"]) == (0.03, None)
-        assert [one["turns"] for one in found["periods"]][0] == 0
+        assert found["periods"][0]["turns"] == 0
         assert starts[-1] <= time.time()
         assert {(start + 3600) % 86_400 for start in starts} == {0}
-        assert [(one["window"], one["turn"]) for one in found["failures"]][0] == ("y/b", 3)
+        assert [one["window"] for one in found["failures"]] == ["y/c", "y/b", "y/a"]
         own = await get(d, "/activity", await d.bearer("x", prefix="x/"))
         assert (own["total"]["turns"], own["failures"]) == (1, [])
 

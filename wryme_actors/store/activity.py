@@ -10,9 +10,9 @@ import statistics
 from collections.abc import Iterable, Sequence
 
 import attrs
-import msgspec
 
 from wryme_actors.replies import COST_DIGITS
+from wryme_actors.store import traces
 from wryme_actors.store.database import Tx
 from wryme_actors.store.row import has_prefix
 from wryme_actors.traces import Attempt
@@ -131,19 +131,11 @@ class Tally:
 
 def shops(tx: Tx, configured: Iterable[str]) -> list[ShopHealth]:
     """A request that was cancelled says nothing about its shop, and a probe is meant to fail."""
-    latest = "SELECT win, turn FROM turns ORDER BY id DESC LIMIT ?"
-    running = "SELECT id, turns FROM windows WHERE owner IS NOT NULL LIMIT ?"
     by_shop: dict[str, list[Attempt]] = {name: [] for name in configured}
-    for (body,) in tx.run(
-        f"SELECT body FROM (SELECT * FROM ({latest}) AS a UNION SELECT * FROM ({running}) AS b)"
-        " AS chosen CROSS JOIN traces"
-        " WHERE traces.win = chosen.win AND traces.turn = chosen.turn AND chain IS NOT NULL",
-        *[_TURNS_FOR_HEALTH] * 2,
-    ):
-        attempt = msgspec.json.decode(body, type=Attempt)
+    for attempt in traces.latest_attempts(tx, _TURNS_FOR_HEALTH):
         if attempt.purpose != "probe" and attempt.error != "cancelled":
             by_shop.setdefault(attempt.shop, []).append(attempt)
-    return [_health(name, sorted(all, key=lambda one: one.start)) for name, all in by_shop.items()]
+    return [_health(name, attempts) for name, attempts in by_shop.items()]
 
 
 def _health(name: str, attempts: Sequence[Attempt]) -> ShopHealth:

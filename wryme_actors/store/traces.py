@@ -115,6 +115,19 @@ def _differences(tx: Tx, row: Row, chain: int, turn: int, number: int) -> list[b
     return [bytes(one) for (one,) in rows if one] if rows[-1][0] else []
 
 
+def latest_attempts(tx: Tx, turns: int) -> list[Attempt]:
+    """Those of so many of the turns that ended last, and of as many that are running."""
+    ended = "SELECT win, turn FROM turns ORDER BY id DESC LIMIT ?"
+    running = "SELECT id, turns FROM windows WHERE owner IS NOT NULL LIMIT ?"
+    found = tx.run(
+        f"SELECT body FROM (SELECT * FROM ({ended}) AS a UNION SELECT * FROM ({running}) AS b)"
+        " AS chosen CROSS JOIN traces"
+        " WHERE traces.win = chosen.win AND traces.turn = chosen.turn AND chain IS NOT NULL",
+        *(turns, turns),
+    )
+    return sorted((_decode(body, Attempt) for (body,) in found), key=lambda one: one.start)
+
+
 def _rows(tx: Tx, row: Row, turn: int) -> list[Attempt | CallTrace]:
     sql = "SELECT chain, body FROM traces WHERE win = ? AND turn = ? ORDER BY number"
     found = tx.run(sql, row.id, turn)

@@ -3,8 +3,11 @@
 const PROOF = "wryme.proof";
 const PATIENCE = 30_000; // milliseconds for which a daemon may be silent about a read
 
-/** It tells of "online", "offline" and "signed-out". */
+/** It tells of "online", "offline" and "signed-out", and "changed" if another tab signs in or out. */
 export const connection = new EventTarget();
+addEventListener("storage", (event) => {
+  if (event.key === PROOF) connection.dispatchEvent(new Event("changed"));
+});
 
 /** @type {Grant} What the signed-in token may do. */
 export const grant = { name: "", prefix: "", rights: [], owner: false };

@@ -90,5 +90,6 @@ async function start() {
 }
 
 addEventListener("hashchange", showView);
+connection.addEventListener("changed", start);
 connection.addEventListener("signed-out", () => frame && askToSignIn());
 start();

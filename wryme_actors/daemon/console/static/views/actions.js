@@ -53,7 +53,7 @@ export function fork(window, before) {
 }
 
 /** @param {string} window @param {Message} message */
-export function edit(window, { turn, text, images, files, sender }) {
+export function edit(window, { turn, text, images, files, sender, data, schema }) {
   const about =
     "The model will no longer see this turn or any after it, and answers anew. They stay in the history.";
   const fields = field("Message", "textarea", {
@@ -67,7 +67,7 @@ export function edit(window, { turn, text, images, files, sender }) {
   ask({ title: "Edit this message", about, fields, verb: "Send" }, async ({ text }) => {
     if (!rewound) await post("/rewind", window, { turn });
     rewound = true;
-    await post("/say", window, { text, images, files, sender, key });
+    await post("/say", window, { text, images, files, sender, data, schema, key });
   });
 }
 

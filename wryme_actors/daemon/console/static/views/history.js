@@ -7,7 +7,7 @@ import { get } from "../api.js";
 import { Markdown } from "../markdown.js";
 
 const PAGE = 60;
-const MOST_BEHIND = 500; // A reader who has missed more entries than this starts again at the end.
+const MOST_EXTRA = 500; // When this many entries have been added, the oldest are let go.
 
 /** @type {Record<string, string>} */
 const LEFT_OUT = {
@@ -49,7 +49,8 @@ export class History {
     const state = [length, turns, running, this.#wanted].join();
     if (state === this.#seen) return;
     const stop = this.#start + this.entries.length;
-    const isFresh = this.#start < 0 || length < stop || length - stop > MOST_BEHIND;
+    const isLong = length - this.#start > this.#wanted + MOST_EXTRA;
+    const isFresh = this.#start < 0 || isLong || !(await this.#isSameWindow());
     const start = Math.max(0, Math.min(length - this.#wanted, isFresh ? length : this.#start));
     const added = await this.#read(isFresh ? start : stop, length);
     const isErased = added.some(
@@ -105,6 +106,14 @@ export class History {
       }
     }
     return { unseen, restorable };
+  }
+
+  /** The window may have been deleted, and another made under its name. */
+  async #isSameWindow() {
+    const last = this.entries.at(-1);
+    if (!last) return true;
+    const [stored] = await this.#read(last.position, last.position + 1);
+    return stored?.entry.at === last.entry.at;
   }
 
   /** @param {number} start @param {number} stop @returns {Promise<Stored[]>} */

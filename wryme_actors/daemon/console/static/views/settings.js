@@ -112,7 +112,7 @@ function form(info, stations) {
     ),
     group(
       "For your application",
-      own("Circle", "input", { name: "circle", value: info.circle, hint: WORDS.circle }),
+      own("Circle", "input", { name: "circle", value: info.circle, required: Boolean(info.circle), hint: WORDS.circle }),
       own("Debounce", "input", {
         name: "debounce",
         value: info.debounce,
@@ -167,7 +167,7 @@ function parsed(typed) {
   };
   return {
     station: typed.station,
-    circle: typed.circle?.trim(),
+    circle: typed.circle?.trim() || undefined, // The empty name is a circle like any other.
     prompt: typed.prompt,
     tools: typed.tools?.split(/[\s,]+/).filter(Boolean),
     debounce: amount("debounce") ?? 0,
