@@ -23,7 +23,7 @@ STATIONS = [
         shop="cloud",
         model="deep-4",
         prompt="You research questions for a kitchenware shop. Give your sources.",
-        price={"input": 15, "cached": 1.5, "output": 75},
+        price={"input": 5, "cached": 0.5, "output": 25},
     ),
     Station(name="ops", shop="local", model="small-8b", price={"input": 0, "output": 0}),
 ]

@@ -43,7 +43,8 @@ async def serve(store, port, opens, stops):
         print("Ctrl-C stops the demo.", flush=True)
         if opens:
             threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
-        nursery.start_soon(week.keep_busy, supervisor)
+        for first_order in (4831, 4832):
+            nursery.start_soon(week.keep_busy, supervisor, first_order)
         await anext(stops)
         nursery.cancel_scope.cancel()
 

@@ -8,7 +8,10 @@ from wryme_actors.testing import Call, Fail, Raw, Think
 def cited(text, **sources):
     """An answer with sources, which a scripted `Say` cannot have."""
     notes = [
-        {"type": "url_citation", "url_citation": {"url": f"https://example.com/{path}", "title": it}}
+        {
+            "type": "url_citation",
+            "url_citation": {"url": f"https://example.com/{path}", "title": it},
+        }
         for path, it in sources.items()
     ]
     delta = {"role": "assistant", "content": text, "annotations": notes}

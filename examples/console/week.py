@@ -25,7 +25,10 @@ PHOTO = b"""<svg xmlns="http://www.w3.org/2000/svg" width="240" height="120" vie
 PAGES = [
     Page(
         "Returns and refunds",
-        facts=["Returns are free for 30 days", "Damaged goods need a photo, and need not come back"],
+        facts=[
+            "Returns are free for 30 days",
+            "Damaged goods need a photo, and need not come back",
+        ],
         plans=["Offer a replacement before a refund"],
         open=["Do gift cards count as money paid?"],
         people=["The warehouse", "The finance team"],
@@ -134,11 +137,12 @@ async def leave_things_waiting(supervisor):
     await taken_over.say("I would rather speak to a person, please.", sender="customer")
 
 
-async def keep_busy(supervisor):
+async def keep_busy(supervisor, first):
     """Customers go on writing, so that there is something to watch."""
-    for order in itertools.count(4831):
-        window = await supervisor.window(f"support/order-{order}", circle="support")
+    for order in itertools.count(first, 2):
+        name = f"support/order-{order}"
+        window = await supervisor.window(name, station="support", circle="support")
         for text in lines.SUPPORT:
             with contextlib.suppress(WindowGone):  # A visitor may delete it.
                 await (await window.say(text, sender="customer")).wait()
-            await trio.sleep(4)
+            await trio.sleep(random.uniform(0.2, 2))

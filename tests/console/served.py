@@ -1,9 +1,10 @@
 """A daemon for the browser's tests, in a process of its own so that it can be killed.
 
-python -m tests.console.served STORE PORT. The last message's first word chooses the reply.
+python -m tests.console.served STORE PORT. A word in the last message chooses the reply.
 """
 
 import json
+import re
 import sys
 
 import trio
@@ -31,7 +32,10 @@ async def consult(what: str) -> str:
 
 
 def cited():
-    note = {"type": "url_citation", "url_citation": {"url": "javascript:alert(4)", "title": HOSTILE}}
+    note = {
+        "type": "url_citation",
+        "url_citation": {"url": "javascript:alert(4)", "title": HOSTILE},
+    }
     delta = {"content": HOSTILE, "annotations": [note]}
     chunk = {"choices": [{"index": 0, "delta": delta, "finish_reason": "stop"}]}
     return Raw(f"data: {json.dumps(chunk)}\n\ndata: [DONE]\n\n".encode())
@@ -46,7 +50,8 @@ class Model:
         kind, said = request.lines[-1][:2]
         if kind == "result":
             return cited() if "alert" in said else f"The tool said: {said}"
-        match said.splitlines()[-1].split()[0]:
+        found = re.search("slowly|release|launch|consult|delegate|fail", said.splitlines()[-1])
+        match found and found[0]:
             case "slowly":
                 return [Say("The **first** half", 1), Stall(self.released), Say(" and the rest", 1)]
             case "release":

@@ -92,18 +92,20 @@ def from_menu(page, name):
     button(page, name).click()
 
 
-def check_looks(page, where):
-    """In both themes, axe finds nothing serious, and nothing is wider than the screen."""
+def flaws(page):
+    """What axe finds serious in either theme, and whether anything is wider than the screen."""
     if not page.evaluate("'axe' in window"):
         page.evaluate(AXE.read_text())
+    found = []
     for theme, options in (("light", {}), ("dark", {"runOnly": ["color-contrast"]})):
         page.emulate_media(color_scheme=theme)
         options |= {"resultTypes": ["violations"], "preload": False}
-        found = page.evaluate("options => axe.run(options).then(it => it.violations)", options)
-        serious = [one for one in found if one["impact"] in ("serious", "critical")]
-        assert [(one["id"], one["nodes"][0]["html"]) for one in serious] == [], (where, theme)
-    width = page.evaluate("document.documentElement.scrollWidth")
-    assert width <= page.viewport_size["width"], where
+        for one in page.evaluate("options => axe.run(options).then(it => it.violations)", options):
+            if one["impact"] in ("serious", "critical"):
+                found.append(f"{theme}: {one['id']}: {one['nodes'][0]['html']}")
+    if page.evaluate("document.documentElement.scrollWidth") > page.viewport_size["width"]:
+        found.append("it is wider than the screen")
+    return found
 
 
 @pytest.fixture(scope="module")
@@ -111,7 +113,7 @@ def hostile(daemon):
     """A window with hostile text in every field that the console shows."""
     name, call = HOSTILE, daemon.call
     call("PUT", "/window", name, {"circle": HOSTILE, "prompt": HOSTILE, "data": {HOSTILE: HOSTILE}})
-    lists = dict.fromkeys(("tags", "people", "facts", "plans", "open"), [HOSTILE])
+    lists = {key: [HOSTILE] for key in ("tags", "people", "facts", "plans", "open")}
     call("PUT", "/book/page", name, lists, topic=HOSTILE)
     daemon.say(name, f"fail {HOSTILE}", sender=HOSTILE)
     file = {"kind": "File", "url": "data:text/html;base64,PGI+", "media_type": "text/html"}
@@ -134,7 +136,7 @@ def hostile(daemon):
 
 @both_sizes
 def test_every_view_shows_hostile_text_as_text_and_passes_axe(hostile, page, daemon):
-    own = {"name": hostile}
+    own, found = {"name": hostile}, []
     for view, query in [
         *(("overview", {}), ("windows", {"query": "onerror"}), ("waiting", {}), ("books", {})),
         *(("window", own), ("window/turns", own), ("window/book", own), ("window/settings", own)),
@@ -148,14 +150,15 @@ def test_every_view_shows_hostile_text_as_text_and_passes_axe(hostile, page, dae
         page.evaluate("for (const it of document.querySelectorAll('.fold, .span')) it.open = true")
         planted = "main script, main img:not([src^='data:']), a[href^='javascript' i]"
         expect(page.locator(planted)).to_have_count(0)
-        check_looks(page, view)
+        found += [f"{view}: {flaw}" for flaw in flaws(page)]
     page.goto(daemon.address("words"))
     sees(page, "A server that runs models")
-    check_looks(page, "words")
+    found += flaws(page)
     page.goto(daemon.address("window", name=hostile))
     expect(page.get_by_alt_text("An attached picture")).to_have_count(1)
     from_menu(page, "Delete")
-    check_looks(page, "a dialog")
+    found += flaws(page)
+    assert not found, "\n".join(found)
 
 
 @both_sizes
@@ -367,7 +370,8 @@ def test_a_keyboard_alone_finds_a_window_and_talks_to_it(page, daemon):
     page.keyboard.type("/hello\n")
     sees(page, "You said: hello")
     page.go_back()
-    expect(page.locator("tbody .name")).to_have_text(["keys b", "keys a"])
+    expect(page.get_by_label("Search by name")).to_have_value("keys")
+    expect(page.locator("[aria-sort=ascending]")).to_have_text("Active")
 
 
 @pytest.mark.parametrize("size", ["phone"])
@@ -380,7 +384,7 @@ def test_a_scoped_token_sees_only_its_own_windows_and_buttons(visitor, daemon):
         visitor.keyboard.press("Enter")
         if tried == "wrong":
             sees(visitor, "This token is wrong")
-            check_looks(visitor, "signing in")
+            assert flaws(visitor) == []
     sees(visitor, "No windows yet")
     assert visitor.evaluate("document.cookie") == ""
     daemon.say("guest/a", "launch it", wait=0)
@@ -416,7 +420,7 @@ def test_the_demo_starts_with_a_week_of_activity(visitor):
             turns = visitor.locator(".panel").first
             expect(turns.locator(".figure b")).to_have_text(re.compile(r"^\d{3}$"))
             expect(visitor.locator(".badge")).to_have_text("2")
-            check_looks(visitor, "the demo")
+            assert flaws(visitor) == []
         finally:
             demo.send_signal(signal.SIGTERM)
     assert demo.returncode == 0

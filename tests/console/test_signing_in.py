@@ -1,6 +1,7 @@
 """Links, sessions and the console's files, with no browser."""
 
 import contextlib
+import re
 import time
 
 import httpx
@@ -121,6 +122,8 @@ async def test_the_files_need_no_token_and_come_under_a_strict_policy(visiting):
         policy = index.headers["content-security-policy"]
         assert {"default-src 'none'", "frame-ancestors 'none'"} <= set(policy.split("; "))
         assert "unsafe" not in policy
-        again = await page.get("/console/", headers={"If-None-Match": index.headers["etag"]})
-        assert again.status_code == 304
+        script = await page.get("/console/" + re.search(r'src="(.*?)"', index.text)[1])
+        assert index.headers["cache-control"] == "no-cache"
+        assert "immutable" in script.headers["cache-control"]
+        assert (await page.get("/console/0123456789abcdef/main.js")).status_code == 404
         assert (await page.get("/console/%2e%2e/sessions.py")).status_code == 404

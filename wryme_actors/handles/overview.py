@@ -47,7 +47,13 @@ class Overview:
     _prefix: str
 
     async def search(
-        self, query: str, state: State | None, order: Order, descending: bool, start: int, limit: int
+        self,
+        query: str,
+        state: State | None,
+        order: Order,
+        descending: bool,
+        start: int,
+        limit: int,
     ) -> FoundWindows:
         chosen = self._prefix, query, state, order, descending, start, limit
         return await self._runtime.reader.read(overview.search, *chosen)

@@ -4,7 +4,6 @@ Each read scans its table, since an index for each order would slow every turn. 
 windows takes some tens of milliseconds.
 """
 
-
 import json
 import re
 from typing import Any, Literal, get_args
@@ -176,8 +175,8 @@ def books(tx: Tx, prefix: str, query: str, most: int) -> list[ListedBook]:
     named, name_values = _contains("name_json || circle_json", query)
     found = tx.run(
         "SELECT circle_json, name_json, pages, inked FROM"
-        " (SELECT circle, count(*) AS pages, max(inked) AS inked FROM pages GROUP BY circle) AS book"
-        " JOIN windows ON id = (SELECT min(id) FROM windows WHERE circle = book.circle"
+        " (SELECT circle, count(*) AS pages, max(inked) AS inked FROM pages GROUP BY circle)"
+        " AS book JOIN windows ON id = (SELECT min(id) FROM windows WHERE circle = book.circle"
         f" AND {where} AND {named} AND (circle_json = 'null' OR {in_circle}))"
         " ORDER BY inked DESC LIMIT ?",
         *(*values, *name_values, *circle_values, most),

@@ -3,41 +3,17 @@
 All else that it shows comes from the public API, under the grant of the token that signed in.
 """
 
-import hashlib
-from importlib import resources
-from importlib.resources.abc import Traversable
-
 import msgspec
 from starlette.requests import Request
 from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.routing import BaseRoute, Route
 
 from wryme_actors import Refused, Supervisor
+from wryme_actors.daemon.console.files import StaticFiles
 from wryme_actors.daemon.console.sessions import HEADER, Sessions, cookie_name, is_from_console
 from wryme_actors.daemon.gate import Gate
 from wryme_actors.daemon.problems import Forbidden, HttpRefusal, Unauthorized
 
-_POLICY = (
-    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:;"
-    " connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none';"
-    " require-trusted-types-for 'script'; trusted-types 'none'"
-)
-_FILE_HEADERS = {
-    "Content-Security-Policy": _POLICY,
-    "Cross-Origin-Opener-Policy": "same-origin",
-    "Cross-Origin-Resource-Policy": "same-origin",
-    "Referrer-Policy": "no-referrer",
-    "X-Content-Type-Options": "nosniff",
-    "X-DNS-Prefetch-Control": "off",
-    "X-Frame-Options": "DENY",
-    "Cache-Control": "no-cache",
-}
-_MEDIA_TYPES = {
-    "css": "text/css",
-    "html": "text/html",
-    "js": "text/javascript",
-    "svg": "image/svg+xml",
-}
 _NO_STORE = {"Cache-Control": "no-store"}
 _LONGEST_SIGN_IN = 4_096
 
@@ -51,16 +27,6 @@ def routes(supervisor: Supervisor, gate: Gate) -> list[BaseRoute]:
     """The routes to serve beside the API. From now on the gate takes the console's cookie too."""
     sessions = Sessions(supervisor)
     gate.credentials.append(sessions.token_id_of)
-    files = _files(resources.files(__name__) / "static")
-
-    async def file(request: Request) -> Response:
-        if not (found := files.get(request.path_params["name"] or "index.html")):
-            raise HttpRefusal(404, "the console has no such file")
-        content, media_type, tag = found
-        headers = _FILE_HEADERS | {"ETag": tag}
-        if request.headers.get("if-none-match") == tag:
-            return Response(None, 304, headers)
-        return Response(content, 200, headers, media_type)
 
     async def link(request: Request) -> Response:
         """It takes the token itself, or else a session could renew itself for ever."""
@@ -105,7 +71,7 @@ def routes(supervisor: Supervisor, gate: Gate) -> list[BaseRoute]:
         Route("/console", lambda request: RedirectResponse("console/")),
         Route("/console/link", link, methods=["POST"]),
         Route("/console/session", session, methods=["POST", "DELETE"]),
-        Route("/console/{name:path}", file),
+        Route("/console/{name:path}", StaticFiles().respond),
     ]
 
 
@@ -118,15 +84,3 @@ async def _read_sign_in(request: Request) -> _SignIn:
         return msgspec.json.decode(body, type=_SignIn)
     except (msgspec.DecodeError, UnicodeDecodeError):
         raise Refused('the body must be {"code": ...} or {"token": ...}') from None
-
-
-def _files(folder: Traversable, path: str = "") -> dict[str, tuple[bytes, str, str]]:
-    """Each file's content, type and ETag. They are read once, so no request names a real path."""
-    found = {}
-    for one in folder.iterdir():
-        if one.is_dir():
-            found |= _files(one, f"{path}{one.name}/")
-        elif media_type := _MEDIA_TYPES.get(one.name.rpartition(".")[2]):
-            content = one.read_bytes()
-            found[path + one.name] = content, media_type, f'"{hashlib.sha256(content).hexdigest()}"'
-    return found

@@ -49,7 +49,7 @@ export async function request(method, path, query = {}, body) {
   connection.dispatchEvent(new Event(response.status === 401 ? "signed-out" : "online"));
   if (response.ok) return response;
   const { status } = response;
- throw new Failure(status, problem?.message ?? `the daemon answered ${status}; see its log`);
+  throw new Failure(status, problem?.message ?? `the daemon answered ${status}; see its log`);
 }
 
 /** @param {Parameters<typeof request>} given @returns {Promise<any>} */

@@ -1,6 +1,7 @@
 // Doing something: asking first, and saying how it went.
 
 import { h, patch } from "./dom.js";
+import { unmasked } from "./format.js";
 import { explained, refresh } from "./live.js";
 import { button, notice, valuesOf } from "./parts.js";
 
@@ -43,7 +44,7 @@ export function action(work, done) {
  * Ask before doing something. If the work fails, the dialog stays, with all that was typed.
  * @param {object} question
  * @param {string} question.title
- * @param {Child} [question.about]
+ * @param {string} [question.about]
  * @param {Child} [question.fields]
  * @param {string} question.verb
  * @param {boolean} [question.destroys]
@@ -62,8 +63,8 @@ export function ask({ title, about, fields, verb, destroys }, work) {
   const form = h(
     "form.stack",
     { onsubmit },
-    h("h2", { id: "dialog-title" }, title),
-    about && h("p.muted", null, about),
+    h("h2", { id: "dialog-title" }, unmasked(title)),
+    about && h("p.muted", null, unmasked(about)),
     fields,
     problem,
     h(

@@ -35,9 +35,7 @@ export function plot({ kind, about, labels, ticks, series, format }) {
       ticks[index] && h("span", null, ticks[index]),
     );
   });
-  const lines = series.map(({ values, tone }) =>
-    h("path", { d: line(values, top), "data-tone": tone }),
-  );
+  const lines = series.map((one) => line(one, top));
   const box = { viewBox: `0 0 ${labels.length} 1`, preserveAspectRatio: "none" };
   return h(
     "div.plot",
@@ -54,13 +52,16 @@ function roundedUp(value) {
   return power * ([1, 2, 3, 4, 5, 6, 8].find((step) => step * power >= value) ?? 10);
 }
 
-/** A period with no value breaks the line, and one between two such is a dot.
- * @param {(number | null)[]} values @param {number} top */
-function line(values, top) {
-  const steps = values.map((value, index) => {
-    if (value === null) return "";
-    const point = `${index + 0.5} ${1 - value / top}`;
-    return values[index - 1] == null ? `M${point}h0.001` : `L${point}`;
-  });
-  return steps.join("");
+/** The line passes over periods that have no value, and ends in a dot.
+ * @param {Series} series @param {number} top */
+function line({ values, tone }, top) {
+  const points = values.flatMap((it, index) =>
+    it === null ? [] : `${index + 0.5} ${1 - it / top}`,
+  );
+  return (
+    points.length > 0 && [
+      h("path", { d: `M${points.join("L")}`, "data-tone": tone }),
+      h("path.dot", { d: `M${points.at(-1)}h0.001`, "data-tone": tone }),
+    ]
+  );
 }

@@ -29,7 +29,14 @@ type Part =
 
 type Stamped = { turn: number; at: number; erased: boolean };
 type Attached = { images: Picture[]; files: Attachment[] };
-type Message = Stamped & Attached & { kind: "Message"; data: unknown; schema: unknown; text: string; sender: string | null };
+type Message = Stamped &
+  Attached & {
+    kind: "Message";
+    data: unknown;
+    schema: unknown;
+    text: string;
+    sender: string | null;
+  };
 type Step = Stamped & {
   kind: "Step";
   parts: Part[];

@@ -6,6 +6,7 @@ import { count, duration, moment, number, when } from "../format.js";
 import { address, amend, windowLink } from "../links.js";
 import { live, refresh } from "../live.js";
 import { card, choices, empty, heading, notice, pill, term } from "../parts.js";
+import { STATES } from "../words.js";
 import { newWindowButton } from "./actions.js";
 import { plots, RANGES } from "./plots.js";
 
@@ -59,22 +60,25 @@ export function overview(params, signal) {
 
 /** @param {Found["counts"]} counts @param {number} total */
 function tiles(counts, total) {
-  /** @param {string} label @param {number} value @param {string} tone @param {string} href */
-  const tile = (label, value, tone, href) =>
-    h(
-      "a.card.tile",
-      { href, "data-tone": value ? tone : "quiet" },
-      h("span", null, label),
-      h("b", null, number(value)),
-    );
-  const failing = address("windows", { state: counts.broken ? "broken" : "failed" });
+  /** @param {string} label @param {State | null} state @param {State} [kindred] */
+  const tile = (label, state, kindred) => {
+    const value = state ? counts[state] : total;
+    const others =
+      kindred &&
+      counts[kindred] > 0 &&
+      `and ${number(counts[kindred])} ${STATES[kindred].label.toLowerCase()}`;
+    const href = state === "waiting" ? address("waiting") : address("windows", { state });
+    const tone = state && (value || others) ? STATES[state].tone : "quiet";
+    const figure = h("p.figure", null, h("b", null, number(value)), h("small.muted", null, others));
+    return h("a.card.tile", { href, "data-tone": tone }, h("span", null, label), figure);
+  };
   return h(
     "div.tiles",
     null,
-    tile("Running", counts.running, "accent", address("windows", { state: "running" })),
-    tile("Waiting for you", counts.waiting + counts.held, "warn", address("waiting")),
-    tile("Failing", counts.failed + counts.broken, "bad", failing),
-    tile("All windows", total, "quiet", address("windows")),
+    tile("Running", "running"),
+    tile("Waiting for you", "waiting", "held"),
+    tile("Failed", "failed", "broken"),
+    tile("All windows", null),
   );
 }
 
@@ -103,7 +107,7 @@ function failures({ failures, total }) {
     return h(
       "li",
       { "data-key": href },
-      h("div.line", null, h("a.name", { href }, window), h("span.muted", null, when(ended))),
+      h("div.line", null, h("a.name", { href }, window), when(ended)),
       h("p.muted.clipped", { title: error }, error),
     );
   });
@@ -123,7 +127,7 @@ function health(shops) {
       h("div.line", null, h("span.name", null, shop.name), verdict(shop.recent, isWell)),
       shop.attempts > 0 && [
         h("div.strip", { "aria-hidden": "true" }, marks),
-        h("p.muted", null, `${answered} · begins in ${duration(shop.median_first_delta)}`),
+        h("p.muted", null, `${answered} · first word in ${duration(shop.median_first_delta)}`),
       ],
       !isWell && h("p.muted.clipped", { title: shop.last_error }, shop.last_error),
     );

@@ -78,7 +78,7 @@ export function plots({ periods, total }, range) {
   const used = `${compact(total.input_tokens + total.output_tokens)} tokens`;
   const failing = total.turns ? `${((100 * total.failed) / total.turns).toFixed(1)}% of turns` : "";
   const unpriced = total.unpriced ? `${number(total.unpriced)} turns have no price` : used;
-  const slow = total.turns ? `median · 95% in ${duration(total.p95_seconds)}` : "";
+  const slow = total.turns ? `median · 95% within ${duration(total.p95_seconds)}` : "";
   return h(
     "div.panels",
     null,

@@ -112,7 +112,12 @@ function form(info, stations) {
     ),
     group(
       "For your application",
-      own("Circle", "input", { name: "circle", value: info.circle, required: Boolean(info.circle), hint: WORDS.circle }),
+      own("Circle", "input", {
+        name: "circle",
+        value: info.circle,
+        required: Boolean(info.circle),
+        hint: WORDS.circle,
+      }),
       own("Debounce", "input", {
         name: "debounce",
         value: info.debounce,

@@ -101,7 +101,10 @@ export function transcript(info, history) {
     const attributes = { "data-key": position, "data-kind": entry.kind, class: why && "unseen" };
     const label = why !== previous && why && flag(why);
     previous = why;
-    return [before, h("div.entry", { ...attributes, tabindex: -1 }, label, entry.erased && flag("Erased"), shown)];
+    return [
+      before,
+      h("div.entry", { ...attributes, tabindex: -1 }, label, entry.erased && flag("Erased"), shown),
+    ];
   });
   return [items, endings(Infinity)];
 }

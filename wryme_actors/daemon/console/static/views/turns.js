@@ -53,7 +53,11 @@ function row(name, turn, reply) {
     { "data-key": turn },
     h("td", null, h("a.name", { href: address("window/turn", { name, turn }) }, `Turn ${turn}`)),
     h("td", null, replyPill(reply)),
-    h("td.fill", null, h("p.clipped", null, reply?.error ?? reply?.text.slice(0, 300).replace(/^#+ |\*\*|`/gm, ""))),
+    h(
+      "td.fill",
+      null,
+      h("p.clipped", null, reply?.error ?? reply?.text.slice(0, 300).replace(/^#+ |\*\*|`/gm, "")),
+    ),
     h("td.wide.muted.capitalized", null, reply?.trigger),
     h("td.number.wide", null, reply && tokens(reply.usage)),
     h("td.number.wide", null, reply && money(reply.usage.cost)),
