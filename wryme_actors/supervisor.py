@@ -36,6 +36,7 @@ from wryme_actors.store import nodes, postgres
 from wryme_actors.store.database import Database, Tx
 from wryme_actors.store.patience import Outage
 from wryme_actors.store.reader import Reader
+from wryme_actors.store.scanner import Scanner
 from wryme_actors.store.signals import Due
 from wryme_actors.store.sqlite import SQLite
 from wryme_actors.tools import processes
@@ -108,6 +109,7 @@ class _OpenStore:
     database: Database
     writer: Writer
     reader: Reader
+    scanner: Scanner
     eraser: Eraser
     bus: Bus
     lease: Lease
@@ -124,7 +126,10 @@ async def _open_store(
     outage = Outage(logged=not read_only)
     writer = Writer(lambda: Tx(database, limits, lease.node), bus, limits.mailbox, outage)
     # Damage stops a supervisor, since writing on could make it worse. Reading on cannot.
-    reader = Reader(reading, limits, (lambda _: None) if read_only else writer.stop_for, outage)
+    on_damage = (lambda _: None) if read_only else writer.stop_for
+    reader = Reader(reading, limits, on_damage, outage)
+    scanner = Scanner(database, limits, on_damage)
+    stack.push_async_callback(scanner.aclose)
     stack.callback(
         bus.notify_all
     )  # Whoever waits then looks again, and finds that all has stopped.
@@ -134,7 +139,7 @@ async def _open_store(
     stack.callback(database.hurry)
     eraser = Eraser(database, writer)
     await (await stack.enter_async_context(_nursery())).start(eraser.run, name="eraser")
-    return _OpenStore(database, writer, reader, eraser, bus, lease)
+    return _OpenStore(database, writer, reader, scanner, eraser, bus, lease)
 
 
 def _connect(store: str | os.PathLike[str], limits: Limits, read_only: bool) -> Database:
@@ -212,7 +217,8 @@ async def _start_windows(
     keeper = Keeper(nursery, conversation, writer, limits, roster.redact)
     stack.push_async_callback(keeper.aclose)
     store.bus.subscribe(watchers.hear, jobs.hear, keeper.hear)
-    return Runtime(**shared, database=store.database, eraser=store.eraser, jobs=jobs, keeper=keeper)
+    shared |= {"database": store.database, "scanner": store.scanner, "eraser": store.eraser}
+    return Runtime(**shared, jobs=jobs, keeper=keeper)
 
 
 async def _start_queue(

@@ -12,6 +12,7 @@ import sys
 import tempfile
 import time
 
+import psutil
 import trio
 
 from tests.bench.scale import each, opened
@@ -48,28 +49,36 @@ SHOWN = """async text => {
 
 
 def turns(daemon, seconds):
-    """One after another, each in a window that has had few."""
-    taken, stop = [], time.perf_counter() + seconds
-    while (began := time.perf_counter()) < stop:
-        daemon.say("watched" if len(taken) % 50 == 0 else f"busy/{began:.1f}", "hello")
-        taken.append(time.perf_counter() - began)
-    return taken
+    """Take turns one after another. Gives their count, their seconds and the daemon's CPU time."""
+    process, count, began = psutil.Process(daemon.process.pid), 0, time.perf_counter()
+    cpu = sum(process.cpu_times()[:2])
+    while time.perf_counter() < began + seconds:
+        daemon.say("watched" if count % 50 == 0 else f"busy/{began}/{count // 5}", "hello")
+        count += 1
+    return count, time.perf_counter() - began, sum(process.cpu_times()[:2]) - cpu
 
 
 def slowdown(context, daemon, address, seconds):
     closed, shown = [], []
     for _ in range(ROUNDS):
-        closed += turns(daemon, seconds)
+        closed.append(turns(daemon, seconds))
         with context.new_page() as page:
             page.goto(address)
             page.wait_for_selector("h1")
             page.wait_for_selector("[aria-busy]", state="detached")
-            shown += turns(daemon, seconds)
-    before, after = statistics.mean(closed), statistics.mean(shown)
-    return f"{before * 1e3:.1f} ms closed, {after * 1e3:.1f} ms open: {after / before - 1:+.1%}"
+            shown.append(turns(daemon, seconds))
+
+    def change(index):
+        before, after = (
+            1e3 * sum(one[index] for one in runs) / sum(one[0] for one in runs)
+            for runs in (closed, shown)
+        )
+        return f"{before:.1f} ms closed, {after:.1f} ms open ({after / before - 1:+.1%})"
+
+    return f"{change(1)}; the daemon's CPU {change(2)}"
 
 
-def main(windows=100_000, entries=20_000, seconds=8):
+def main(windows=100_000, entries=20_000, seconds=10):
     with tempfile.TemporaryDirectory() as folder:
         trio.run(fill, store := f"{folder}/store.db", windows, entries)
         with contextlib.closing(Daemon(store)) as daemon, chromium() as browser:

@@ -1,6 +1,7 @@
 """The routes that the console adds to the API."""
 
 import contextlib
+import threading
 import time
 
 import pytest
@@ -9,7 +10,7 @@ import trio
 from tests.daemon.conftest import daemon, serving  # noqa: F401
 from wryme_actors import ApprovalNeeded, Notice, Page, Retrying, Text, ToolReturned, tool
 from wryme_actors.daemon.markdown import tree
-from wryme_actors.store import activity
+from wryme_actors.store import activity, overview
 from wryme_actors.testing import Call, Cut, Fail, Finish, Say, Stall, Think
 from wryme_actors.tools import delegates
 
@@ -200,6 +201,26 @@ async def test_a_shops_health_outlasts_a_restart(served, fake):
         [shop] = await get(d, "/shops")
         assert (shop["recent"], shop["failed"]) == ([False, True], 1)
         assert "overloaded" in shop["last_error"]
+
+
+async def test_a_long_scan_holds_up_no_turn(served, monkeypatch):
+    begun, may_end = threading.Event(), threading.Event()
+
+    def scan(*_):
+        begun.set()
+        may_end.wait()
+        return []
+
+    monkeypatch.setattr(overview, "books", scan)
+    async with served() as d, trio.open_nursery() as nursery:
+        nursery.start_soon(get, d, "/books")
+        try:
+            await trio.to_thread.run_sync(begun.wait)
+            window = await d.local.window("a")
+            await window.ask("hi")
+            assert (await window.info()).turns == 1
+        finally:
+            may_end.set()
 
 
 async def test_a_token_finds_only_the_books_that_it_can_read(served):

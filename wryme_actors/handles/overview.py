@@ -56,26 +56,26 @@ class Overview:
         limit: int,
     ) -> FoundWindows:
         chosen = self._prefix, query, state, order, descending, start, limit
-        return await self._runtime.reader.read(overview.search, *chosen)
+        return await self._runtime.scanner.read(overview.search, *chosen)
 
     async def backlog(self, limit: int) -> Backlog:
-        return await self._runtime.reader.read(overview.backlog, self._prefix, limit)
+        return await self._runtime.scanner.read(overview.backlog, self._prefix, limit)
 
     async def books(self, query: str, limit: int) -> list[ListedBook]:
-        return await self._runtime.reader.read(overview.books, self._prefix, query, limit)
+        return await self._runtime.scanner.read(overview.books, self._prefix, query, limit)
 
     async def activity(self, step: int, periods: int, utc_offset: int) -> Activity:
         """The last period is the one under way. All begin at a multiple of `step` in local time."""
         start = ((time.time() + utc_offset) // step - periods + 1) * step - utc_offset
         tally = activity.Tally(self._prefix, start, step, periods)
         for _ in range(0, self._runtime.limits.activity_turns, activity.PAGE):
-            if not await self._runtime.reader.read(tally.read_page):
+            if not await self._runtime.scanner.read(tally.read_page):
                 return tally.activity(whole=True)
         return tally.activity(whole=False)
 
     async def shops(self) -> list[ShopHealth]:
         """This alone is about all the windows, whatever the prefix."""
-        return await self._runtime.reader.read(activity.shops, [*self._runtime.setup.roster.shops])
+        return await self._runtime.scanner.read(activity.shops, [*self._runtime.setup.roster.shops])
 
     async def live(self, window: Window) -> LiveWindow:
         # The answer is taken first, so that a step that is stored meanwhile is in one or the other.

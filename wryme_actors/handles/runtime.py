@@ -12,6 +12,7 @@ from wryme_actors.hooks import HookChain
 from wryme_actors.keeper import Keeper
 from wryme_actors.store.database import Database
 from wryme_actors.store.reader import Reader
+from wryme_actors.store.scanner import Scanner
 from wryme_actors.tools.toolbox import Toolbox
 from wryme_actors.transport.setup import Setup
 from wryme_actors.turn.draining import Drain
@@ -27,6 +28,7 @@ class Runtime:
     database: Database
     writer: Writer
     reader: Reader
+    scanner: Scanner
     eraser: Eraser
     bus: Bus
     watchers: Watchers

@@ -1,7 +1,7 @@
 """Looking across all the windows: a searchable list of them, what waits in them, and their books.
 
 Each read scans its table, since an index for each order would slow every turn. A scan of 100,000
-windows takes some tens of milliseconds.
+windows takes about a tenth of a second, so these reads go through the `Scanner`.
 """
 
 import json
@@ -143,9 +143,9 @@ def backlog(tx: Tx, prefix: str, most: int) -> Backlog:
     where, values = _matching(prefix, "")
     counts: dict[str, int] = {}
 
-    def first(kind: str, table: str, condition: str, columns: str) -> list[Any]:
+    def first(kind: str, table: str, wanted: str, columns: str) -> list[Any]:
         """The rows are in the order of their first two columns, and end with the window's name."""
-        source = f"FROM {table} JOIN windows ON windows.id = win WHERE {where} AND {condition}"
+        source = f"FROM {table} CROSS JOIN windows WHERE windows.id = win AND {where} AND {wanted}"
         counts[kind] = tx.value(f"SELECT count(*) {source}", *values)
         return tx.run(f"SELECT {columns}, name_json {source} ORDER BY 1, 2 LIMIT ?", *values, most)
 

@@ -34,6 +34,7 @@ export function live(signal, draw, options = {}) {
   const { every = () => 3, rest = REST, failed = failure, loading = skeleton() } = options;
   const element = h("div.live", { "aria-busy": "true" }, loading);
   let [drawn, stale] = [false, false];
+  let lastTook = 0;
   let wake = () => {};
   const nudge = () => {
     stale = true;
@@ -48,7 +49,11 @@ export function live(signal, draw, options = {}) {
     try {
       patch(element, await draw());
       drawn = true;
-      return Math.max(every() * 1000, Math.min((performance.now() - began) * rest, LONGEST_REST));
+      // One slow round, such as the first, says little about the next.
+      const took = performance.now() - began;
+      const usual = Math.min(took, lastTook);
+      lastTook = took;
+      return Math.max(every() * 1000, Math.min(usual * rest, LONGEST_REST));
     } catch (error) {
       // While the daemon is away, what was last shown is of more use than an error.
       const isAway = error instanceof Failure && [0, 503].includes(error.status);
