@@ -60,13 +60,11 @@ def turns(daemon, seconds):
 
 def slowdown(context, daemon, address, seconds):
     closed, shown = [], []
-    for _ in range(ROUNDS):
-        closed.append(turns(daemon, seconds))
-        with context.new_page() as page:
-            page.goto(address)
-            page.wait_for_selector("h1")
-            page.wait_for_selector("[aria-busy]", state="detached")
-            shown.append(turns(daemon, seconds))
+    with context.new_page() as page:
+        for where, runs in [("about:blank", closed), (address, shown)] * ROUNDS:
+            page.goto(where)
+            time.sleep(2)  # Loading the page is measured above, and this is about keeping it open.
+            runs.append(turns(daemon, seconds))
 
     def change(index):
         before, after = (
@@ -88,6 +86,7 @@ def main(windows=100_000, entries=20_000, seconds=10):
                 page.wait_for_selector(".tiles")
             print("| Measure | Figure |\n|---|---|")
             for title, view, query, text in (
+                ("A view with no data", "words", {}, "A server that runs"),
                 (f"The list of {windows:,} windows", "windows", {}, "customer/"),
                 ("The same, by cost", "windows", {"order": "cost"}, "customer/"),
                 ("The same, searched", "windows", {"query": "mer/77"}, "customer/77"),

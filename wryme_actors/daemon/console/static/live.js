@@ -8,7 +8,7 @@ import { h, patch } from "./dom.js";
 import { capitalized } from "./format.js";
 import { button, empty } from "./parts.js";
 
-const REST = 20; // After each round it rests this many times as long, so turns keep the daemon.
+const REST = 40; // After each round it rests this many times as long, so turns keep the daemon.
 const LONGEST_REST = 60_000;
 const RETRY = 1000;
 

@@ -41,7 +41,7 @@ export function windowFrame(name, tab, signal, content, follow) {
     return failure(error);
   };
   const every = () => (!follow ? 2 : isAnswering ? 0.15 : 1);
-  const head = live(signal, draw, { every, failed, rest: 10 });
+  const head = live(signal, draw, { every, failed, rest: 15 });
   head.classList.add("window-head");
   return [head, body];
 }
