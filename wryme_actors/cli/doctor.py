@@ -11,10 +11,13 @@ import trio
 from wryme_actors import Config, ConfigError, Limits, Shop, Station, StoreError, inspect_store
 from wryme_actors.cli import options
 from wryme_actors.cli.options import Options
-from wryme_actors.cli.output import line, say
+from wryme_actors.cli.output import line, say, warn
 from wryme_actors.cli.running import in_trio, servers
 from wryme_actors.config.roster import Roster
 from wryme_actors.config.shop import DEMO_MODEL
+from wryme_actors.daemon.channels import load_channels
+from wryme_actors.daemon.channels.running import examine
+from wryme_actors.daemon.webhooks import load_webhooks
 from wryme_actors.transport.client import Client
 from wryme_actors.transport.routing import find_model, offers
 from wryme_actors.wire.faults import Fault
@@ -40,12 +43,13 @@ class _Report:
 @options.places
 @in_trio
 async def doctor(given: Options) -> None:
-    """Check the files, reach each shop and MCP server, and say what to fix."""
+    """Check the files, reach each shop, MCP server and chat network, and say what to fix."""
     config = given.load()
     report = _Report(config)
     for name in ("shops.toml", "stations.toml"):
         path = given.folder / name
         report.ok(f"{path} is read" if path.exists() else f"no {path}; wryme init writes one")
+    _check_webhooks(report, given)
     for server in servers(given):
         try:
             async with attrs.evolve(server, required=True) as tools:
@@ -62,9 +66,27 @@ async def doctor(given: Options) -> None:
             nursery.start_soon(_check_shop, report, shop, listed)
     for station in config.stations:
         _check_station(report, station, config, listed)
+    await _check_channels(report, given, config)
     await _check_store(report, given, config)
     if report.problems:
         raise ConfigError(f"things to fix: {report.problems}")
+
+
+def _check_webhooks(report: _Report, given: Options) -> None:
+    """Nothing is posted, since an endpoint might act on it."""
+    try:
+        hooks = load_webhooks(given.folder)
+    except ConfigError as error:
+        report.fix(str(error))
+        return
+    for one in hooks.incoming:
+        path = f"/webhooks/{one.name}"
+        how = f"{one.signature} signatures{'' if one.wake else ', waking nothing'}"
+        report.ok(f"incoming webhook {path} delivers to window {one.window!r}, with {how}")
+    for hook in hooks.outgoing:
+        whose = f"windows named {hook.prefix!r}..." if hook.prefix else "all windows"
+        events = " and ".join(sorted(hook.events))
+        report.ok(f"outgoing webhook {hook.name!r} posts each {events} of {whose} to {hook.host}")
 
 
 async def _check_shop(report: _Report, shop: Shop, listed: dict[str, list[str]]) -> None:
@@ -111,6 +133,17 @@ def _check_station(
         near = difflib.get_close_matches(station.model, offered, n=5, cutoff=0)
         choices = f"; the nearest are {', '.join(near)}" if near else ""
         report.fix(f"station {station.name!r}: no shop of its lists {station.model!r}{choices}")
+
+
+async def _check_channels(report: _Report, given: Options, config: Config) -> None:
+    try:
+        channels = load_channels(given.folder, warn=warn)
+    except ConfigError as error:
+        report.fix(str(error))
+        return
+    for channel in channels:
+        for wrong, finding in await examine(channel, [one.name for one in config.stations]):
+            (report.fix if wrong else report.ok)(f"channel {channel.name!r}: {finding}")
 
 
 async def _check_store(report: _Report, given: Options, config: Config) -> None:

@@ -89,8 +89,24 @@ name = "default"
 # shop = "ollama"     # without it, the first shop that lists the model
 # patience = "quick"  # reasoning effort: bare, swift, quick, steady, slow, deep or max
 # context = 32768     # in tokens; older steps are summarised before it is full
+# price = { input = 2.5, cached = 0.25, output = 10 }  # for a million tokens
 prompt = "You are a helpful assistant in a terminal. Be brief."
 prod = "delivery"     # the book's reminder leaves the system prompt, and so the cache, alone
+""",
+    "channels.toml": """\
+# A channel is a bot on a chat network. `wryme serve` runs it, and `wryme doctor` checks it.
+# Only the people in `allow` are let in. Anyone else's id is logged, so that you can add it.
+
+# [[channel]]
+# kind = "telegram"
+# token_env = "TELEGRAM_TOKEN"  # the variable that holds the token from BotFather
+# allow = [123456789]
+
+# [[channel]]
+# kind = "matrix"
+# url = "https://matrix.example.org"
+# token_env = "MATRIX_TOKEN"  # the access token of an account that is the bot's alone
+# allow = ["@you:example.org"]
 """,
 }
 
@@ -98,7 +114,7 @@ prod = "delivery"     # the book's reminder leaves the system prompt, and so the
 @click.command()
 @options.places
 def init(given: Options) -> None:
-    """Write starter shops.toml and stations.toml. A file that exists is kept."""
+    """Write starter shops.toml, stations.toml and channels.toml. A file that exists is kept."""
     given.folder.mkdir(parents=True, exist_ok=True)
     for name, text in _FILES.items():
         path = given.folder / name
