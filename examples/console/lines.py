@@ -42,6 +42,7 @@ SUPPORT = {
 
 BROKEN_MUGS = "Two of the mugs arrived cracked. Here is a photo."
 REFUND = "A refund for those two, please."
+CHEAPEST = "Which carrier is cheapest?"
 SUPPLIERS = "Compare our two carriers for next quarter, and recommend one."
 SALES = "Write the morning report."
 RESTOCK = "Stock of the glazed teapot is down to 12."
@@ -63,6 +64,7 @@ SCRIPTS = SUPPORT | {
         Call("refund", {"order": 4821, "amount": 36.0, "reason": "Two mugs cracked in transit"}),
         "That is settled. You will get an email with the details.",
     ],
+    CHEAPEST: ["Road is the cheapest, at 4.10 a parcel."],
     SUPPLIERS: [
         [
             Think("Prices and reliability are separate questions, so they can run side by side."),

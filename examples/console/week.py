@@ -100,7 +100,7 @@ async def play(store):
 
 async def last_hour(supervisor, model):
     research = await supervisor.window("research/carriers", station="analyst", circle="research")
-    await research.ask("Which carrier is cheapest?")
+    await research.ask(lines.CHEAPEST)
     await research.rewind(1)
     await research.ask(lines.SUPPLIERS)
     await model.take(600)

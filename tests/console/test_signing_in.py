@@ -2,7 +2,9 @@
 
 import contextlib
 import re
+import sys
 import time
+from unittest import mock
 
 import httpx
 import pytest
@@ -44,7 +46,8 @@ async def status(page, **headers):
 
 async def test_a_link_signs_in_once(visiting, store):
     async with visiting() as (d, page):
-        link = await trio.to_thread.run_sync(sign_in_link, Files.of(store))
+        command = [sys.executable, "-m", "wryme_actors", "console", "--no-open", "--store", store]
+        link = (await trio.run_process(command, capture_stdout=True)).stdout.decode().strip()
         address, code = link.split("#/sign-in?code=")
         assert (address, d.token in link) == (f"{d.url}/console/", False)
         cookie = (await sign_in(page, code=code)).headers["set-cookie"]
@@ -93,7 +96,7 @@ async def test_links_and_sessions_expire(visiting, monkeypatch):
         await sign_in(page, token=d.token)
         clock = "wryme_actors.daemon.console.sessions.time"
         for later, session in ((1_001, 200), (2_001, 401)):
-            monkeypatch.setattr(clock, type("", (), {"time": (time.time() + later).__float__}))
+            monkeypatch.setattr(clock, mock.Mock(**{"time.return_value": time.time() + later}))
             assert (await sign_in(page, code=code)).status_code == 401
             assert await status(page) == session
 

@@ -5,6 +5,7 @@ import { h } from "../dom.js";
 import { capitalized, duration, moment, money, number, percent } from "../format.js";
 import { address } from "../links.js";
 import { live } from "../live.js";
+import { Markdown } from "../markdown.js";
 import { card, facts, notice, replyPill, term } from "../parts.js";
 import { windowFrame } from "./frame.js";
 import { requests } from "./request.js";
@@ -14,6 +15,7 @@ import { waterfall } from "./waterfall.js";
 export function turn(params, signal) {
   const name = params.get("name") ?? "";
   const request = requests(params);
+  const markdown = new Markdown();
   let hasEnded = false;
   const draw = async () => {
     /** @type {[Trace, WindowInfo]} */
@@ -25,6 +27,7 @@ export function turn(params, signal) {
     const [falls, sent] = await Promise.all([
       waterfall(trace),
       may("administer") && trace.attempts.length > 0 && request(trace),
+      markdown.prepare([reply?.text ?? ""]),
     ]);
     hasEnded = reply !== null;
     /** @param {string} label @param {number} turn */
@@ -44,7 +47,7 @@ export function turn(params, signal) {
       h("section.card.padded", null, summary(trace)),
       falls,
       sent,
-      reply?.text && card("Answer", null, h("p.verbatim.padded", { dir: "auto" }, reply.text)),
+      reply?.text && card("Answer", null, h("div.padded", null, markdown.show(reply.text))),
     ];
   };
   const body = live(signal, draw, { every: () => (hasEnded ? Infinity : 1) });
