@@ -85,6 +85,8 @@ class Limits:
     console_sessions: int = 100
     activity_turns: int = 200_000
     markdown_chars: int = 200_000
+    response_retention: float = 2_592_000.0
+    request_retention: float = 3_600.0
 
     # Chat networks
     channel_timeout: float = 60.0
