@@ -1,6 +1,6 @@
 """Routes for a page that shows many windows at once, as the console does."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import trio
 from msgspec import Meta
@@ -21,14 +21,15 @@ _DAY = 86_400
 async def search_windows(
     access: Access,
     query: Query = "",
-    state: State | None = None,
+    state: Literal[State, "any"] = "any",
     order: Order = "active",
     descending: bool = True,
     start: Count = 0,
     limit: Limit = 50,
 ) -> FoundWindows:
     """A page of the windows whose names hold each word of the query, with state and spending."""
-    return await access.overview.search(query, state, order, descending, start, limit)
+    only = None if state == "any" else state
+    return await access.overview.search(query, only, order, descending, start, limit)
 
 
 @route("GET", "/live", needs="read")
