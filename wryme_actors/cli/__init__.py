@@ -8,6 +8,7 @@ import click
 
 from wryme_actors.cli import (
     book,
+    console,
     doctor,
     history,
     looking,
@@ -62,6 +63,7 @@ for command in (
     *(looking.store, book.book, starter.init, doctor.doctor, serve.serve, withheld.withheld),
     *(moving.export, moving.import_, trace.trace),
     tokens.token,
+    console.console,
 ):
     wryme.add_command(command)
 

@@ -37,7 +37,7 @@ async def serve(
     `origins`, such as "https://example.com", may call the daemon.
     """
     with extras.needed("serve"):
-        from wryme_actors.daemon import app, metrics, server
+        from wryme_actors.daemon import app, console, metrics, server
         from wryme_actors.daemon.compatible import Compatible
         from wryme_actors.daemon.gate import Gate
         from wryme_actors.daemon.webhooks import incoming, outgoing
@@ -52,6 +52,7 @@ async def serve(
         gate = Gate(supervisor, token)
         compatible = Compatible(supervisor, gate)
         beside = [compatible.mount, *incoming.routes(supervisor, webhooks.incoming)]
+        beside += console.routes(supervisor, gate)
         application = app.application(supervisor, gate, beside, origins=allowed)
         with files.announce(url):
             ready(url, files.token)
