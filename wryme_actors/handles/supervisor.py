@@ -83,7 +83,7 @@ class Supervisor:
         """Get or create a window. Settings that are given are stored, and hold from its next turn.
 
         A new window has the first station and all the tools, and is alone in its circle. An empty
-        value, such as `prompt=""`, takes a setting away.
+        value, such as `prompt=""`, takes away any of the other settings.
         """
         self._name("a window", name)
         values = (
