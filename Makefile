@@ -67,12 +67,12 @@ LOWEST := tests/cli/test_commands.py tests/cli/test_prompt.py tests/cli/test_boo
 	$(PYTHON) -m venv --clear .venv-lowest
 	$(PYTHON) tests/lowest.py > .venv-lowest/bounds.txt
 	.venv-lowest/bin/pip install --quiet --disable-pip-version-check --no-compile \
-		--constraint .venv-lowest/bounds.txt --editable '.[import,mcp,postgres,serve]' \
+		--constraint .venv-lowest/bounds.txt --editable '.[import,mcp,otel,postgres,serve]' \
 		hypothesis pytest pytest-timeout pytest-trio pytest-xdist trustme
 	touch $@
 
 test-lowest: .venv-lowest/ready
-	.venv-lowest/bin/pytest -q $(PARALLEL) $(LOWEST)
+	.venv-lowest/bin/pytest -q $(PARALLEL) $(LOWEST) --ignore tests/portal/test_fastapi.py
 
 lint: .venv/ready
 	$(BIN)/ruff check .

@@ -78,7 +78,7 @@ def place(text: str) -> str:
     """The type of a path or a store's URL. A shell leaves the ~ of --store=~/a.db to us."""
     found = os.path.expanduser(text)  # noqa: PTH111, since a Path would respell a URL
     if found.startswith("~"):
-        raise ValueError(f"{text} is in no user's home; for yours, begin with ~/")
+        raise click.BadParameter(f"{text} is in no user's home; for yours, begin with ~/")
     return found
 
 
