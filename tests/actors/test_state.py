@@ -20,3 +20,9 @@ async def test_state_takes_only_json(start):
     async with start() as supervisor:
         with pytest.raises(Refused, match="plain JSON"):
             await supervisor.state("s").set("k", {1, 2})
+
+
+async def test_a_tiny_limit_on_messages_leaves_room_for_state(start):
+    async with start(message_bytes=4) as supervisor:
+        await supervisor.state("a longer name").set("a longer key", "a longer value")
+        assert await supervisor.state("a longer name").items() == {"a longer key": "a longer value"}

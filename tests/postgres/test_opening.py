@@ -121,7 +121,7 @@ async def test_a_stopped_store_keeps_nothing_of_a_deleted_window(node, store):
         await window.ask("a secret")
         await window.delete()
     left = [t for (t,) in query(store, TABLES) if query(store, f"SELECT 1 FROM {t}")]
-    assert sorted(left) == ["spent", "wryme"]
+    assert sorted(left) == ["deleted_windows", "spending", "spent", "wryme"]  # Only counts stay.
 
 
 @pytest.mark.postgres

@@ -7,15 +7,17 @@ from wryme_actors.handles.runtime import Runtime
 from wryme_actors.store import state
 from wryme_actors.store.reader import in_pages
 
+_ROOM = 16_384  # The daemon keeps its tokens and sessions here, however short messages must be.
+
 
 class State:
     """JSON values by key. Each write is durable when it returns, and every node sees it."""
 
     def __init__(self, name: str, runtime: Runtime) -> None:
-        self.name = name
+        self._most = max(runtime.limits.message_bytes, _ROOM)
+        self.name = checks.text("a state's name", name, self._most)
         self._writer = runtime.writer
         self._reader = runtime.reader
-        self._most = runtime.limits.message_bytes
 
     async def get(self, key: str) -> Any:
         """Returns None if there is no such key."""

@@ -174,7 +174,7 @@ class Supervisor:
         return ApprovalFeed(self._name("a feed", name), self._prefix(prefix), self._runtime)
 
     def state(self, name: str) -> State:
-        return State(self._name("a state", name), self._runtime)
+        return State(name, self._runtime)
 
     async def claim(self, name: str) -> bool:
         """Whether this node has the name. It takes a free one, and keeps it while it lives."""
