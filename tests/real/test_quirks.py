@@ -45,11 +45,12 @@ async def test_a_model_without_tools_still_answers_and_gets_deliveries(
             await window.deliver("A" + " ship and boat" * 20)
             await window.idle()
             [woken] = [e.reply for e in await drain(events) if isinstance(e, TurnEnded)]
+        answered = (await window.trace(reply)).attempts[-1]  # The reply's usage has the probes too.
     assert "Paris" in reply.text
     assert ["tools" in body for body in sent if "France" in str(body)] == [True, False, False]
     assert "had no tools" in reply.warnings[0]
     assert woken.status != Status.FAILED
-    assert woken.usage.input_tokens > reply.usage.total_tokens + 50
+    assert woken.usage.input_tokens > answered.usage.total_tokens + 50
 
 
 async def test_a_model_without_reasoning_still_answers(open_on, ollama, protocol):
