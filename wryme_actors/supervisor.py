@@ -43,10 +43,8 @@ from wryme_actors.tools import processes
 from wryme_actors.tools.definition import Tool, tool
 from wryme_actors.tools.toolbox import LateTools, Toolbox
 from wryme_actors.transport.setup import Setup, checked
-from wryme_actors.turn.conversation import Conversation, Services
 from wryme_actors.turn.draining import Drain
 from wryme_actors.turn.places import Places
-from wryme_actors.turn.quirks import Quirks
 
 log = logging.getLogger("wryme_actors")
 
@@ -189,6 +187,10 @@ async def _start_windows(
     hooks: HookChain,
     limits: Limits,
 ) -> Runtime:
+    # These bring in all of a turn, which a command that only prints its help does not need.
+    from wryme_actors.turn.conversation import Conversation, Services
+    from wryme_actors.turn.quirks import Quirks
+
     writer, reader, lease_held = store.writer, store.reader, store.lease.held
     watchers = Watchers(limits.watcher_events, reader)
     roster = setup.roster  # It is used only for its secrets, which all later rosters share.

@@ -1,6 +1,5 @@
 """The kinds of file that a model can be given, by media type."""
 
-import email.message
 import functools
 import mimetypes
 import re
@@ -31,6 +30,8 @@ def type_and_charset(stated: str, name: str) -> tuple[str, str | None]:
     Browsers state no type for Markdown, and Excel's for CSV, so the name counts where the type is
     of no use. If neither says anything, as for `Makefile`, the file has to be text.
     """
+    import email.message  # It is slow to import, and most programs send no file.
+
     header = email.message.Message()
     header["content-type"] = stated
     media_type = stated.partition(";")[0].strip().lower()
