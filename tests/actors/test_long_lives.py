@@ -237,3 +237,18 @@ async def test_usage_is_kept_by_window_and_by_day(start_here, fake, days_later):
         assert (first.usage, second.usage) == (Usage(20, 4, 10), Usage(10, 2, 5))
         assert second.day - first.day == datetime.timedelta(days=1)
         assert [row.window for row in await supervisor.usage(day=first.day)] == ["a", "b"]
+
+
+async def test_a_summariser_that_always_runs_on_is_not_tried_twice_over(start, fake):
+    def model(request):
+        if "keep the notes" in request.system:
+            return ["and on", Finish(incomplete=True)]
+        too_long = len(request.body) > 3_000
+        return Fail(400, "too long", "context_length_exceeded") if too_long else "ok"
+
+    fake.default = model
+    async with start() as supervisor:
+        window = await supervisor.window("w")
+        replies = [await window.ask("word " * 160) for _ in range(4)]
+    assert "dropped without a summary" in replies[-1].warnings[0]
+    assert sum("keep the notes" in request.system for request in fake.requests) == 4

@@ -25,6 +25,7 @@ from wryme_actors.wire.faults import Fault
 _FULL = 0.8  # of the context
 _WORTHWHILE = 0.125  # of the context; a smaller cut would spoil the cache at every turn
 _TRIES = 4
+_CUT_SHORT = "the summary was cut short"
 _INSTRUCTIONS = (
     "You keep the notes of a long conversation. Summarise what you are given in at most {words}"
     " words, so that the assistant can carry on without it. Keep names, facts, decisions, promises"
@@ -61,6 +62,8 @@ class Compactor:
         self._guard = guard
         self._limits = limits
         self._put_off = False  # The summariser has failed in this turn, so it rests until needed.
+        # Once an overflow is proved, the tries that all ran out of room are not made again.
+        self._too_long: dict[tuple[int, int], _Unsummarised] = {}
 
     async def when_near(self, preamble: Callable[[], int]) -> None:
         """Compact if the history, after `preamble()` bytes, nears the context or the byte limit."""
@@ -97,9 +100,12 @@ class Compactor:
             text = self._split(transcript, cut)[0]
             loss = "Long entries were clipped, because the request was too large for the model."
             return Compacted(self._summary(transcript, text, cut), loss)
-        outcome = await self._summarise(transcript, cut)
+        span = transcript.start, cut.count
+        outcome = self._too_long.get(span) or await self._summarise(transcript, cut)
         if isinstance(outcome, Compacted):
             return outcome
+        if outcome.why == _CUT_SHORT:
+            self._too_long[span] = outcome
         return self._drop(transcript, cut, outcome) if proved else None
 
     def keep(self, *compactions: Compacted) -> None:
@@ -154,7 +160,7 @@ class Compactor:
                 loss = None if text == written else "The after_step hook changed the summary."
                 return Compacted(attrs.evolve(summary, usage=answer.usage), loss)
             if answer.cut_short:
-                failure = _Unsummarised("the summary was cut short", text if shorter else "")
+                failure = _Unsummarised(_CUT_SHORT, text if shorter else "")
             # A model that wrote nothing has spent its cap on reasoning. Others must be briefer.
             words, cap = max(10, words // 2), 2 * cap if text and cap else None
         return failure
