@@ -3,6 +3,7 @@
 import gc
 import logging
 import sys
+import uuid
 
 import pytest
 import trio
@@ -159,10 +160,11 @@ async def test_deleting_a_window_stops_it_and_removes_all_of_it(start, fake):
 
 
 async def test_an_idle_window_sleeps_holds_no_history_and_wakes_with_all_of_it(start, fake):
+    said = str(uuid.uuid4())  # Another test's transcript may still be in memory.
     fake.script([Stall(go := trio.Event()), "one"])
     async with start(sleep_after=0) as supervisor:
         window = await supervisor.window("w")
-        await window.say("a")
+        await window.say(said)
         await fake.request(0)
         [actor] = supervisor._keeper.awake.values()
         go.set()
@@ -170,9 +172,9 @@ async def test_an_idle_window_sleeps_holds_no_history_and_wakes_with_all_of_it(s
         assert supervisor.statistics().windows_awake == 0
         gc.collect()
         held = [o for o in gc.get_objects() if isinstance(o, Transcript)]
-        assert not [o for o in held if story(o.entries) == [("Message", "a"), ("Step", "one")]]
+        assert not [o for o in held if story(o.entries) == [("Message", said), ("Step", "one")]]
         await window.ask("b")
-    assert [text for _, text in fake.requests[1].lines] == ["a", "one", "b"]
+    assert [text for _, text in fake.requests[1].lines] == [said, "one", "b"]
 
 
 async def test_more_windows_than_the_limits_allow_at_once_all_get_their_turn(start):
