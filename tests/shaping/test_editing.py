@@ -305,3 +305,13 @@ async def test_a_turn_can_be_rewound_before_it_has_begun(start, fake):
         await supervisor.window("a", debounce=0)
         await window.ask("meant")
     assert [said(request) for request in fake.requests] == [["meant"]]
+
+
+async def test_a_paused_windows_waiting_turn_can_be_rewound(start, fake):
+    async with start() as supervisor:
+        window = await supervisor.window("a")
+        await window.pause()
+        await window.rewind(await window.say("never mind"))
+        await window.resume()
+        await window.ask("hi")
+    assert [said(request) for request in fake.requests] == [["hi"]]

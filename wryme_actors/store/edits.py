@@ -58,7 +58,7 @@ def when_idle(tx: Tx, row: Row, edit: Callable[[Tx, Row], T], about: int) -> Don
     """
     if row.running or row.turns < about:
         row.editing = 1
-        items.cancel(tx, row)
+        items.cancel(tx, row, even_if_paused=True)
         return row.next_to_run
     if not row.burst:  # Then any hold was for this edit, and not for a debounce.
         row.hold = 0

@@ -163,10 +163,11 @@ def pause(tx: Tx, row: Row, paused: bool) -> None:
     tx.signals.append(Changed(row.id))
 
 
-def cancel(tx: Tx, row: Row) -> int | None:
+def cancel(tx: Tx, row: Row, *, even_if_paused: bool = False) -> int | None:
     """Tell the running turn to stop, or the one about to begin, and return its number."""
     turn = row.next_to_run
-    if not (row.running or (not row.paused and holds_message(tx, row, turn))):
+    may_begin = even_if_paused or not row.paused
+    if not (row.running or (may_begin and holds_message(tx, row, turn))):
         return None
     row.cancelled = turn
     tx.signals.append(TurnCancelled(row.id, turn))
