@@ -5,6 +5,7 @@ import re
 import shlex
 import sys
 import tempfile
+import termios
 
 import pytest
 import trio
@@ -35,13 +36,15 @@ class Tmux:
         await self("send", "-t", name, "-l", text)
         await self("send", "-t", name, "Enter")
 
-    async def shows(self, text, name="one"):
-        """Wait for the text. A screen sends no events, so it is polled."""
+    async def shows(self, text, name="one", *, ending=""):
+        """Wait for the text. What is below it may be drawn later, so that is waited for too."""
         screen = ""
         with trio.move_on_after(60):
-            while text not in (screen := await self("capturep", "-p", "-S", "-", "-t", name)):  # noqa: ASYNC110
-                await trio.sleep(0.05)
+            while not (text in screen and screen.rstrip().endswith(ending)):
+                await trio.sleep(0.05)  # A screen sends no events, so it is polled.
+                screen = await self("capturep", "-p", "-S", "-", "-t", name)
         assert text in screen
+        assert screen.rstrip().endswith(ending)
         return screen
 
 
@@ -75,6 +78,27 @@ async def test_markdown_streams_while_the_user_types_and_the_terminal_is_restore
     await tmux.shows("\nok")
     await tmux("send", "C-d")
     await tmux.shows("status 0 icanon")
+
+
+async def test_a_key_that_is_pressed_during_a_print_keeps_its_meaning(config, fake, tmp_path):
+    """The reply is more than a terminal holds, so its print waits for this test to read on."""
+    fake.script(Say("first " + "word " * 20_000 + "\n\n", 1))
+    ours, its = os.openpty()
+    process = await trio.lowlevel.open_process(WRYME, stdin=its, stdout=its, cwd=tmp_path)
+    async with trio.lowlevel.FdStream(ours) as terminal:
+        try:
+            seen = b""
+            for text, keys in [(b"main>", b"go\r"), (b"first", b"")]:
+                while text not in seen:
+                    seen += await terminal.receive_some(1_000)
+                await terminal.send_all(keys)
+            local_modes = termios.tcgetattr(its)[3]
+            assert not local_modes & (termios.ICANON | termios.ECHO | termios.ISIG)
+        finally:
+            process.kill()
+            os.close(its)
+            with trio.CancelScope(shield=True):
+                await process.wait()
 
 
 async def test_ctrl_c_cancels_the_turn_and_the_chat_goes_on(tmux, fake):
@@ -145,7 +169,8 @@ async def test_a_reminder_arrives_while_the_user_is_typing(tmux, fake):
     await tmux("send", "-l", "meanwhile")
     await tmux.shows("main> meanwhile")
     typing.set()
-    assert (await tmux.shows("» timer remind: tea")).rstrip().endswith("main> meanwhile")
+    screen = await tmux.shows("» timer remind: tea", ending="main> meanwhile")
+    assert screen.count("meanwhile") == 1
 
 
 async def test_two_terminals_share_a_window_through_the_daemon(tmux, fake, spawn):

@@ -69,7 +69,7 @@ async def open_terminal(*, remember: bool) -> AsyncIterator[Terminal]:
             await trio.to_thread.run_sync(loop.run_until_complete, editor.run(frames))
 
     async def relay(signals: AsyncIterator[int]) -> None:
-        """While lines are printed the terminal is not raw, and Ctrl-C comes as a signal."""
+        """Until the editor has made the terminal raw, Ctrl-C comes as a signal."""
         with contextlib.suppress(trio.ClosedResourceError):
             async for _ in signals:
                 send.send_nowait(Interrupt())
@@ -116,10 +116,10 @@ class _Editor:
         async def paint() -> None:
             while frame := await frames.get():
                 if frame.done:
-                    async with in_terminal():
-                        app.output.write_raw(frame.done)
-                        app.output.flush()
-                        self._frame = frame
+                    # `in_terminal` leaves raw mode, so that keys are echoed and Ctrl-D is lost.
+                    app.renderer.erase()
+                    app.output.write_raw(frame.done)
+                    app.output.flush()
                 self._frame = frame
                 app.invalidate()
             app.exit()
