@@ -102,7 +102,7 @@ async def inspect_store(store: str | os.PathLike[str]) -> AsyncIterator[Supervis
         )
 
 
-@attrs.frozen
+@attrs.frozen(eq=False)
 class _OpenStore:
     database: Database
     writer: Writer

@@ -26,7 +26,7 @@ _PAUSE = 0.1
 _RETRY = 2.0
 
 
-@attrs.define
+@attrs.define(eq=False)
 class _Round:
     wanted: trio.Event = attrs.Factory(trio.Event)
     done: trio.Event = attrs.Factory(trio.Event)

@@ -9,11 +9,12 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
-_UNSPACED = re.compile(
+# These are slow to compile, so that is left to their first use.
+_UNSPACED = (
     "([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005-\u30ff\u3400-\u9fff\uac00-\ud7af"
     "\uf900-\ufaff\U00020000-\U0003ffff]+)"
 )
-_ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05c7\u064b-\u0652\ufe0f]")
+_ACCENTS = "[\u0300-\u036f\u0591-\u05c7\u064b-\u0652\ufe0f]"
 _LONGEST_TERM = 40
 _MOST_ASKED = 16
 _SHORTEST_STEM = 4
@@ -38,11 +39,11 @@ def asked(query: str) -> list[str]:
 
 def _runs(text: str) -> Iterator[tuple[str, bool]]:
     """Yield each word without case or accents, and whether its script is written without spaces."""
-    plain = _ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold())
+    plain = re.sub(_ACCENTS, "", unicodedata.normalize("NFKD", text).casefold())
     plain = unicodedata.normalize("NFC", plain)
     kinds = ((c, unicodedata.category(c)) for c in set(plain))
     gaps = {ord(c): f" {c} " if kind == "So" else " " for c, kind in kinds if kind[0] not in "LNM"}
-    for index, piece in enumerate(_UNSPACED.split(plain.translate(gaps))):
+    for index, piece in enumerate(re.split(_UNSPACED, plain.translate(gaps))):
         yield from ((run, index % 2 == 1) for run in piece.split())
 
 

@@ -20,7 +20,7 @@ T = TypeVar("T")
 ANY_TURN, ANY_APPROVAL = 0, -1
 
 
-@attrs.define
+@attrs.define(eq=False)
 class NextChange:
     """`happened` is set once, by the next signal on a topic. A stop leaves `signal` empty."""
 

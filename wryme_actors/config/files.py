@@ -1,7 +1,6 @@
 """wryme's `shops.toml`, `stations.toml` and `WME_*` variables, read into shops and stations."""
 
 import os
-import tomllib
 from collections.abc import Collection, Iterator, Mapping
 from difflib import get_close_matches
 from pathlib import Path
@@ -65,6 +64,8 @@ def read_tables(
 
     `kinds` are all that the file may have, if there are several.
     """
+    import tomllib  # It is slow to import, and a program that embeds us may have no files.
+
     try:
         document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except FileNotFoundError:

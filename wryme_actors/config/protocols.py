@@ -6,7 +6,7 @@ It holds only names, so that a shop's settings can be checked without loading an
 import attrs
 
 
-@attrs.frozen
+@attrs.frozen(eq=False)
 class Registration:
     package: str  # It has a `PROTOCOL`, as `wire/protocol.py` describes.
     path: str  # Requests go here, below the shop's url.

@@ -1,6 +1,5 @@
 """Finding credentials in settings, and hiding them in text however a server spells them."""
 
-import html
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -72,6 +71,8 @@ def _pattern(secret: str) -> re.Pattern[str]:
 
 
 def _spellings(character: str) -> str:
+    import html  # Its table of entities is slow to load.
+
     if character.isascii() and character.isalnum():
         return character
     code, data = ord(character), character.encode(errors="surrogatepass")

@@ -1,13 +1,18 @@
 """The application's way to a circle's book."""
 
+from typing import TYPE_CHECKING
+
 import attrs
 
 from wryme_actors.actors.eraser import Eraser
 from wryme_actors.actors.writer import Writer
 from wryme_actors.book.pages import Page
 from wryme_actors.handles import checks
-from wryme_actors.store import importing, pages
+from wryme_actors.store import pages
 from wryme_actors.store.reader import Reader, in_pages
+
+if TYPE_CHECKING:
+    from wryme_actors.store.importing import OldBook
 
 
 @attrs.frozen
@@ -50,8 +55,10 @@ class Book:
         async with self._eraser.erasing():
             return await self._writer.commit_on(self._win, pages.delete, topic)
 
-    async def _take_in(self, old: importing.OldBook) -> tuple[int, int]:
+    async def _take_in(self, old: "OldBook") -> tuple[int, int]:
         """Add what is new in a book that was kept elsewhere. Returns how many rows and pages."""
+        from wryme_actors.store import importing  # Few programs need it.
+
         rows = 0
         while added := await self._writer.commit_on(self._win, importing.add_rows, old, 1_000):
             rows += added

@@ -26,7 +26,7 @@ T = TypeVar("T")
 FORMAT = "wryme-window-1"
 
 
-@attrs.frozen
+@attrs.frozen(eq=False)
 class Imported:
     settings: dict[str, Any]
     entries: list[Numbered]

@@ -19,7 +19,7 @@ from wryme_actors.turn.draining import Drain
 from wryme_actors.turn.places import Places
 
 
-@attrs.frozen(kw_only=True)
+@attrs.frozen(kw_only=True, eq=False)
 class Runtime:
     limits: Limits
     setup: Setup

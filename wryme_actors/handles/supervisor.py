@@ -15,7 +15,7 @@ from wryme_actors.bus.watchers import Events
 from wryme_actors.config.shop import Shop
 from wryme_actors.config.station import Station
 from wryme_actors.errors import Refused
-from wryme_actors.handles import checks, choices, copying
+from wryme_actors.handles import checks, choices
 from wryme_actors.handles.approvals import ApprovalFeed
 from wryme_actors.handles.feed import Feed
 from wryme_actors.handles.runtime import Runtime
@@ -109,6 +109,8 @@ class Supervisor:
 
     async def import_window(self, name: str, data: dict[str, Any] | list[Any]) -> Window:
         """Make a window from `window.export()`, or from a list of Chat Completions messages."""
+        from wryme_actors.handles import copying  # Few programs need it.
+
         win = await copying.import_window(self._runtime, self._name("a window", name), data)
         return Window(name, win, self._runtime)
 

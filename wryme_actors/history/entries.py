@@ -125,6 +125,7 @@ class Origin:
     protocol: str
 
 
+INBOX = "inbox"  # A delivery reaches the model as the result of a tool of this name.
 PERSON = Origin("", "", "")  # These words came from the application, and not from a model.
 
 

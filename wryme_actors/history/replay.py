@@ -14,6 +14,7 @@ from wryme_actors.config.protocols import PROTOCOLS
 from wryme_actors.config.shop import Quirk
 from wryme_actors.history import attachments, quoting
 from wryme_actors.history.entries import (
+    INBOX,
     Call,
     Delivery,
     Entry,
@@ -31,7 +32,6 @@ from wryme_actors.history.entries import (
 )
 from wryme_actors.history.text import wire_name
 
-INBOX = "inbox"
 _BEFORE_DELIVERY = "[Something has arrived in your inbox.]"
 _NO_REPLY = "[No reply.]"
 _NO_MESSAGE = "[No message.]"

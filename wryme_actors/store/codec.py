@@ -1,6 +1,8 @@
 """Entries as stored: JSON, with each class's name under `kind` and default values left out."""
 
 import functools
+import typing
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 import attrs
@@ -25,7 +27,7 @@ _MISSHAPEN = (
 
 
 def new_converter() -> "cattrs.Converter":
-    import cattrs.strategies  # slow to import, and a command that only prints help needs none of it
+    import cattrs  # slow to import, and a command that only prints help needs none of it
 
     made = cattrs.Converter(omit_if_default=True, detailed_validation=False)
     made.register_structure_hook(Image, lambda fields, _: Image(_url(fields["url"])))
@@ -35,8 +37,21 @@ def new_converter() -> "cattrs.Converter":
     )
     made.register_unstructure_hook(File, lambda file: attrs.asdict(file) | {"url": str(file.url)})
     for union in (Part, Entry):
-        cattrs.strategies.configure_tagged_union(union, made, tag_name="kind")
+        _tag(made, union, typing.get_args(union))
     return made
+
+
+def _tag(made: "cattrs.Converter", hint: Any, classes: Iterable[type]) -> None:
+    """Store a `hint` with its class's name. cattrs' own strategy compiles every class at once."""
+    names = {kind: kind.__name__ for kind in classes}
+    named = {name: kind for kind, name in names.items()}
+    made.register_unstructure_hook_func(
+        lambda kind: kind == hint,
+        lambda value: made.unstructure(value) | {"kind": names[type(value)]},
+    )
+    made.register_structure_hook_func(
+        lambda kind: kind == hint, lambda fields, _: made.structure(fields, named[fields["kind"]])
+    )
 
 
 converter = functools.cache(new_converter)

@@ -24,7 +24,7 @@ from wryme_actors.store.windows import WindowInfo
 _ABANDONED_AFTER = 3_600  # On a shared store, another node may still be filling a younger draft.
 
 
-@attrs.frozen
+@attrs.frozen(eq=False)
 class Queued:
     """Something that waits in a window's queue. `due` is 0 unless it is a timer."""
 
@@ -35,7 +35,7 @@ class Queued:
     zone: str | None = None
 
 
-@attrs.frozen
+@attrs.frozen(eq=False)
 class Snapshot:
     """A window at one moment, as far as it is to be copied."""
 

@@ -46,7 +46,7 @@ T = TypeVar("T")
 _RETRIED = 64  # A message's data is looked for in this many replies, since retries carry it too.
 
 
-@attrs.frozen
+@attrs.frozen(eq=False)
 class Done(Generic[T]):
     result: T
 

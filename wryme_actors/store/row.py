@@ -9,7 +9,7 @@ import attrs
 from wryme_actors.store.settings import Cause, Settings, decode
 
 
-@attrs.define
+@attrs.define(eq=False)
 class Row:
     id: int
     # Any text is a valid name, and no database takes any text. So these four hold JSON.

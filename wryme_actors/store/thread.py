@@ -8,7 +8,6 @@ import contextlib
 import queue
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future
 from typing import Any, TypeVar
 
 import trio
@@ -16,22 +15,34 @@ import trio
 T = TypeVar("T")
 
 
+class _Trip:
+    """A function on its way to the thread, and what came of it."""
+
+    def __init__(self, function: Callable[[], Any]) -> None:
+        self.function = function
+        self.wanted = True
+        self.done = trio.Event()
+        self.result: Any = None
+        self.error: BaseException | None = None
+
+
 class DatabaseThread:
     def __init__(self, name: str) -> None:
         self._token = trio.lowlevel.current_trio_token()
-        self._work = queue.SimpleQueue[tuple[Callable[[], Any], Future[Any], trio.Event] | None]()
+        self._work = queue.SimpleQueue[_Trip | None]()
         threading.Thread(target=self._serve, name=name, daemon=True).start()
 
     async def run(self, function: Callable[[], T]) -> T:
         """Functions run one at a time, in order. A cancel stops only one that has not begun."""
-        result, done = Future[T](), trio.Event()
-        self._work.put((function, result, done))
+        self._work.put(trip := _Trip(function))
         try:
-            await done.wait()
-        except trio.Cancelled:
-            result.cancel()
-            raise
-        return result.result()
+            await trip.done.wait()
+        finally:
+            trip.wanted = False
+        if trip.error is not None:
+            raise trip.error
+        result: T = trip.result
+        return result
 
     async def aclose(self) -> None:
         """Wait for the work that is left, and let the thread end."""
@@ -40,16 +51,15 @@ class DatabaseThread:
         self._work.put(None)
 
     def _serve(self) -> None:
-        while work := self._work.get():
-            function, result, done = work
-            if result.set_running_or_notify_cancel():
+        while trip := self._work.get():
+            if trip.wanted:
                 try:
-                    result.set_result(function())
+                    trip.result = trip.function()
                 except BaseException as error:
-                    result.set_exception(error)
+                    trip.error = error
                 with contextlib.suppress(trio.RunFinishedError):
-                    self._token.run_sync_soon(done.set)
-            del work, function, result  # They may hold a whole history.
+                    self._token.run_sync_soon(trip.done.set)
+            del trip  # It may hold a whole history.
 
 
 async def in_thread(function: Callable[..., T], *arguments: object) -> T:

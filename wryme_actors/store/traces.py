@@ -22,7 +22,7 @@ from wryme_actors.traces import Attempt, CallTrace, Trace
 T = TypeVar("T", Attempt, CallTrace)
 
 
-@attrs.frozen
+@attrs.frozen(eq=False)
 class Traced:
     """An attempt with its body, or a call."""
 

@@ -37,7 +37,7 @@ from wryme_actors.store.traces import Traced
 _EDITOR_WAIT = 2.0  # An edit that has cancelled a turn has these seconds to come before the next.
 
 
-@attrs.frozen
+@attrs.frozen(eq=False)
 class Intake:
     """What a window's station and tools mean for the input that it takes in."""
 
@@ -46,7 +46,7 @@ class Intake:
     prod: str | None  # the station's setting, if the window has the book
 
 
-@attrs.frozen
+@attrs.frozen(eq=False)
 class Briefing:
     """What the next request needs from the store."""
 
@@ -57,7 +57,7 @@ class Briefing:
     cause: Cause
 
 
-@attrs.frozen
+@attrs.frozen(eq=False)
 class Begun:
     row: Row
     earlier: int  # the length of the history before the briefing's entries
@@ -65,7 +65,7 @@ class Begun:
     spent: Usage  # by a resumed turn, so far
 
 
-@attrs.frozen(kw_only=True)
+@attrs.frozen(kw_only=True, eq=False)
 class Record:
     """What a turn has to write down since it last did."""
 
@@ -76,7 +76,7 @@ class Record:
     prodded: bool = False
 
 
-@attrs.frozen
+@attrs.frozen(eq=False)
 class Ending:
     status: Status
     text: str = ""

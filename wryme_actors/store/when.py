@@ -1,7 +1,6 @@
 """When a timer fires: after a delay, at a time, or by a cron schedule."""
 
 import datetime
-import zoneinfo
 from typing import Self
 
 import attrs
@@ -65,6 +64,8 @@ class When:
             raise Refused(f"{cron!r} is not a cron schedule like '0 9 * * MON': {cause}") from None
 
     def tzinfo(self) -> datetime.tzinfo:
+        import zoneinfo
+
         import tzlocal
 
         try:

@@ -37,7 +37,7 @@ _REMINDER = (
 _SHORT = 60.0  # seconds; a reminder that is due sooner counts toward `Limits.chain`
 
 
-@attrs.frozen
+@attrs.frozen(eq=False)
 class Work:
     """What may become a job. `run` returns the result, or raises `ToolError` with it."""
 
@@ -72,7 +72,7 @@ class Background(Protocol):
     def output(self, win: int, job: str) -> str | None: ...
 
 
-@attrs.frozen
+@attrs.frozen(eq=False)
 class Host:
     """A call's way to the supervisor."""
 

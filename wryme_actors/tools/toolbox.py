@@ -9,7 +9,7 @@ from typing import Any
 
 from wryme_actors.config.roster import pick
 from wryme_actors.errors import ConfigError
-from wryme_actors.history.replay import INBOX
+from wryme_actors.history.entries import INBOX
 from wryme_actors.tools.definition import Tool
 from wryme_actors.tools.definition import tool as make_tool
 from wryme_actors.tools.job_tool import job_tool

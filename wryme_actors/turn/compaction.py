@@ -33,7 +33,7 @@ _INSTRUCTIONS = (
 )
 
 
-@attrs.frozen
+@attrs.frozen(eq=False)
 class Compacted:
     """A summary that is not stored yet, and what would be lost by it, in a sentence."""
 
@@ -41,7 +41,7 @@ class Compacted:
     loss: str | None = None
 
 
-@attrs.frozen
+@attrs.frozen(eq=False)
 class _Unsummarised:
     why: str
     beginning: str = ""  # This is a summary that was cut short, which is better than none.

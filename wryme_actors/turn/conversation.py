@@ -47,7 +47,7 @@ from wryme_actors.turn.waiting import Waiting
 from wryme_actors.wire.renderer import Renderer
 
 
-@attrs.frozen(kw_only=True)
+@attrs.frozen(kw_only=True, eq=False)
 class Services:
     """What all windows share. Only this module sees the whole; each part is handed its share."""
 

@@ -11,8 +11,7 @@ from wryme_actors import telemetry
 from wryme_actors.bus.signals import Bus
 from wryme_actors.config.roster import Roster
 from wryme_actors.errors import Refused
-from wryme_actors.history.entries import Call, Message
-from wryme_actors.history.replay import INBOX
+from wryme_actors.history.entries import INBOX, Call, Message
 from wryme_actors.history.text import storable
 from wryme_actors.replies import Reply, Usage
 from wryme_actors.store import delegates, feed, items, turns, usage
@@ -24,12 +23,12 @@ from wryme_actors.turn import asking
 from wryme_actors.turn.journal import Journal
 
 
-@attrs.frozen
+@attrs.frozen(eq=False)
 class _Turn:
     wait: Callable[[], Awaitable[Reply]]
 
 
-@attrs.define
+@attrs.define(eq=False)
 class Delegates:
     _journal: Journal
     _call: Call

@@ -11,7 +11,7 @@ from wryme_actors.hooks import HookChain
 from wryme_actors.turn.journal import Journal
 
 
-@attrs.frozen
+@attrs.frozen(eq=False)
 class Guard:
     _hooks: HookChain
     _journal: Journal

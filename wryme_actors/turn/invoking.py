@@ -36,7 +36,7 @@ UNKNOWN = (
 )
 
 
-@attrs.frozen(kw_only=True)
+@attrs.frozen(kw_only=True, eq=False)
 class Surroundings:
     """What all the calls of a turn share."""
 

@@ -16,7 +16,7 @@ import attrs
 import trio
 
 
-@attrs.define
+@attrs.define(eq=False)
 class _Station:
     """Nobody is in `line` while fewer places than the limit are `held`."""
 

@@ -11,6 +11,7 @@ import attrs
 from wryme_actors.config.shop import Quirk
 from wryme_actors.history import attachments
 from wryme_actors.history.entries import (
+    INBOX,
     Call,
     Delivery,
     Entry,
@@ -23,7 +24,6 @@ from wryme_actors.history.entries import (
     Thought,
     Words,
 )
-from wryme_actors.history.replay import INBOX
 from wryme_actors.turn.probes import HARMLESS, Experiment, fewest
 
 # In each list, the quirk that gives up the least comes first.

@@ -12,7 +12,7 @@ from wryme_actors.wire.loose import Json
 from wryme_actors.wire.renderer import Renderer
 
 
-@attrs.frozen(kw_only=True)
+@attrs.frozen(kw_only=True, eq=False)
 class Question:
     transcript: Transcript
     renderer: Renderer = attrs.Factory(Renderer)

@@ -35,7 +35,7 @@ _EDITS = {
 }
 
 
-@attrs.frozen
+@attrs.frozen(eq=False)
 class Basis:
     """What a request's prefix is made from, apart from the entries themselves."""
 
@@ -64,7 +64,7 @@ class Basis:
         return tuple(name for name, old, new in zip(names, before, now, strict=False) if old != new)
 
 
-@attrs.frozen
+@attrs.frozen(eq=False)
 class Recorded:
     stored: bytes
     chain: int

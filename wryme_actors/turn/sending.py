@@ -33,7 +33,7 @@ from wryme_actors.wire.request import Request
 _LONGEST_ERROR = 500
 
 
-@attrs.define
+@attrs.define(eq=False)
 class _Exchange:
     """One attempt, as far as it has come."""
 
@@ -46,7 +46,7 @@ class _Exchange:
     outcome: Finished | Failed | None = None
 
 
-@attrs.define(kw_only=True)
+@attrs.define(kw_only=True, eq=False)
 class Sender:
     _journal: Journal
     _reader: Reader

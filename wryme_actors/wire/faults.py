@@ -5,7 +5,6 @@ sends from then on is decided by experiment, in `turn/recovery.py`.
 """
 
 import enum
-import html
 import re
 import string
 from collections.abc import Callable
@@ -113,6 +112,8 @@ def from_body(status: int | None, body: str) -> Fault:
         return classify(status, loose.parse(body))
     except (ValueError, RecursionError):
         plain = re.sub(r"(?is)<(style|script)\b.*?(</\1>|$)|<[^<>]*>", " ", body)
+        import html  # Its table of entities is slow to load.
+
         return classify(status, html.unescape(plain))
 
 

@@ -36,7 +36,7 @@ def model_names(listing: object) -> list[str]:
     return [name for model in found if (name := loose.label(model.get("id")))]
 
 
-@attrs.frozen(kw_only=True)
+@attrs.frozen(kw_only=True, eq=False)
 class WireProtocol:
     headers: Callable[[str], dict[str, str]]  # It is given the shop's key, which may be empty.
     encoder: Callable[[frozenset[Remedy]], Encoder]

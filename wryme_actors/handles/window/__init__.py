@@ -22,7 +22,6 @@ from wryme_actors.store.jobs import Job
 from wryme_actors.store.reader import in_pages
 from wryme_actors.store.windows import WindowInfo
 from wryme_actors.traces import Trace
-from wryme_actors.turn import recording
 
 
 class Window(Input, Control, Editing):
@@ -63,6 +62,8 @@ class Window(Input, Control, Editing):
         Where those cannot be had, `Refused` says why. A body that held a key can be had only
         `redacted`.
         """
+        from wryme_actors.turn import recording  # Like all of a turn, it is imported late.
+
         chosen = turn_number(turn), checks.instance("attempt", attempt, int)
         return await recording.body_of(self._reader, self._win, *chosen, redacted=redacted)
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, Self, TypeVar
 
-from wryme_actors.handles import checks, copying
+from wryme_actors.handles import checks
 from wryme_actors.handles.turn import Turn
 from wryme_actors.handles.window.base import Base, turn_number
 from wryme_actors.replies import Reply
@@ -51,6 +51,8 @@ class Editing(Base):
 
         By default it has every turn that has ended. A running turn goes on undisturbed.
         """
+        from wryme_actors.handles import copying  # Few programs need it.
+
         checks.text("a window's name", name, self._limits.message_bytes)
         number = None if before is None else turn_number(before)
         win = await copying.fork(self._runtime, self._win, name, number)
@@ -58,6 +60,8 @@ class Editing(Base):
 
     async def export(self) -> dict[str, Any]:
         """The settings, history, replies and queue, as JSON for `supervisor.import_window`."""
+        from wryme_actors.handles import copying  # Few programs need it.
+
         return await copying.export(self._runtime, self._win)
 
     async def withheld(self) -> list[Withheld]:

@@ -13,8 +13,8 @@ import attrs
 import msgspec
 
 from wryme_actors.config.shop import Quirk
-from wryme_actors.history.entries import Call
-from wryme_actors.history.replay import INBOX, Line, Returned, Said, Spoke
+from wryme_actors.history.entries import INBOX, Call
+from wryme_actors.history.replay import Line, Returned, Said, Spoke
 from wryme_actors.wire.anthropic import content, seals, settings
 from wryme_actors.wire.body import joined
 from wryme_actors.wire.decoder import Expected
