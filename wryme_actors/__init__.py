@@ -60,8 +60,8 @@ from wryme_actors.history.events import (
 from wryme_actors.hooks import HookContext, Hooks
 from wryme_actors.replies import Citation, Reply, Status, Usage
 from wryme_actors.serializing import make_serializable
-from wryme_actors.store.items import Pending
 from wryme_actors.store.jobs import Job
+from wryme_actors.store.queued import Pending
 from wryme_actors.store.usage import DailyUsage
 from wryme_actors.store.windows import WindowInfo
 from wryme_actors.store.withholding import Withheld

@@ -11,7 +11,7 @@ from collections.abc import Callable
 import attrs
 import trio
 
-from wryme_actors.store import items
+from wryme_actors.store import scheduling
 from wryme_actors.store.patience import until_available
 from wryme_actors.store.reader import Reader, in_pages
 from wryme_actors.store.signals import Due, Signal
@@ -52,7 +52,9 @@ class Queue:
                 messages = [await self._mailbox.receive(), *self._waiting()]
 
     async def _scan(self) -> list[Due]:
-        return await in_pages(lambda after, most: self._reader.read(items.due_windows, after, most))
+        return await in_pages(
+            lambda after, most: self._reader.read(scheduling.due_windows, after, most)
+        )
 
     def _waiting(self) -> list[Due | Rescan]:
         count = self._mailbox.statistics().current_buffer_used

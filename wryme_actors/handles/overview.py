@@ -8,10 +8,9 @@ from wryme_actors.bus.answers import AnswerSoFar
 from wryme_actors.handles.runtime import Runtime
 from wryme_actors.handles.window import Window
 from wryme_actors.history.events import ApprovalNeeded
-from wryme_actors.store import activity, items, jobs, overview, windows
+from wryme_actors.store import activity, jobs, overview, queued, windows
 from wryme_actors.store.activity import Activity, ShopHealth
 from wryme_actors.store.database import Tx
-from wryme_actors.store.items import Pending
 from wryme_actors.store.jobs import Job
 from wryme_actors.store.overview import (
     Backlog,
@@ -21,6 +20,7 @@ from wryme_actors.store.overview import (
     Order,
     State,
 )
+from wryme_actors.store.queued import Pending
 from wryme_actors.store.row import Row
 from wryme_actors.store.windows import WindowInfo
 
@@ -90,6 +90,6 @@ def _live(tx: Tx, row: Row, answer: AnswerSoFar) -> LiveWindow:
         listed=overview.listed(tx, row),
         answer=answer if row.running else AnswerSoFar(),
         approvals=[],
-        pending=[one for _, one in items.pending(tx, row, None, _PENDING_SHOWN)],
+        pending=[one for _, one in queued.pending(tx, row, None, _PENDING_SHOWN)],
         jobs=jobs.running(tx, row),
     )

@@ -22,7 +22,7 @@ from wryme_actors.handles.runtime import Runtime
 from wryme_actors.handles.state import State
 from wryme_actors.handles.window import Window
 from wryme_actors.history.events import ApprovalNeeded
-from wryme_actors.store import approvals, items, nodes, usage, windows
+from wryme_actors.store import approvals, nodes, queued, usage, windows
 from wryme_actors.store.reader import in_pages
 from wryme_actors.store.usage import DailyUsage
 from wryme_actors.store.windows import WindowInfo
@@ -208,7 +208,7 @@ class Supervisor:
 
     async def longest_wait(self) -> float:
         """The seconds for which the oldest input that is due has waited to enter a turn."""
-        return await self._reader.read(items.longest_wait)
+        return await self._reader.read(queued.longest_wait)
 
     def keep_secret(self, secret: str) -> None:
         """Hide it, like a shop's key, from errors, tools' results and commands' environments."""

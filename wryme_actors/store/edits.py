@@ -31,9 +31,12 @@ from wryme_actors.store import (
     erasing,
     feed,
     items,
+    keys,
     omitting,
     pages,
+    scheduling,
     settings,
+    taking,
     traces,
 )
 from wryme_actors.store.database import Tx
@@ -65,7 +68,7 @@ def when_idle(tx: Tx, row: Row, edit: Callable[[Tx, Row], T], about: int) -> Don
     try:
         return Done(edit(tx, row))
     finally:
-        items.reschedule(tx, row)
+        scheduling.reschedule(tx, row)
         tx.signals.append(Changed(row.id))
 
 
@@ -110,7 +113,7 @@ def regenerate(tx: Tx, row: Row) -> int:
 
 
 def answered(tx: Tx, row: Row, key: str | None) -> Reply | None:
-    turn = items.repeated(tx, row, "answer", key)
+    turn = keys.repeated(tx, row, "answer", key)
     return None if turn is None else feed.reply(tx, row, turn)
 
 
@@ -122,11 +125,11 @@ def answer(tx: Tx, row: Row, text: str, key: str | None) -> Reply:
         row.cause_json = settings.encode(Cause(sender=row.cause.sender))
     row.turns, row.began, row.burst, row.hold = row.turns + 1, tx.now, 0, 0
     tx.announce(row, TurnStarted(row.name, row.turns))
-    taken = items.take(tx, row, deliveries=True, first=True, last=True)
-    entries.append(tx, row, [*taken, Step((Words(text),), PERSON), *items.take_appended(tx, row)])
+    taken = taking.take(tx, row, deliveries=True, first=True, last=True)
+    entries.append(tx, row, [*taken, Step((Words(text),), PERSON), *taking.take_appended(tx, row)])
     reply = feed.add(tx, row, Status.COMPLETED, text, None, Usage())
     tx.announce(row, TurnEnded(row.name, row.turns, reply))
-    items.remember(tx, row, "answer", key, row.turns)
+    keys.remember(tx, row, "answer", key, row.turns)
     row.failed_turns = 0
     items.settle(tx, row)
     return reply

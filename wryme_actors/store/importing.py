@@ -11,7 +11,7 @@ import attrs
 from wryme_actors.book.pages import Page
 from wryme_actors.errors import Refused
 from wryme_actors.history.entries import Message, Step
-from wryme_actors.store import codec, entries, items, pages, windows
+from wryme_actors.store import codec, entries, keys, pages, windows
 from wryme_actors.store.database import Tx
 from wryme_actors.store.row import Row, digest
 
@@ -51,12 +51,12 @@ def add_page(tx: Tx, row: Row, book: OldBook, old: OldPage) -> bool:
     """Returns False if this state of the page came in before, even if it was deleted since."""
     archive = _archive(tx, row, book)
     key = str(attrs.astuple(old))
-    if items.repeated(tx, archive, "page", key) is not None:
+    if keys.repeated(tx, archive, "page", key) is not None:
         return False
     here = pages.get(tx, row, old.page.topic)
     newer = here and here.inked and old.page.inked and here.inked > old.page.inked
     page = pages.write(tx, row, here if here and newer else old.page)
-    items.remember(tx, archive, "page", key, page)  # only now, since the page may be refused
+    keys.remember(tx, archive, "page", key, page)  # only now, since the page may be refused
 
     sql = "SELECT start, stop FROM spans WHERE page = ? AND win = ?"
     filed = {at for span in tx.run(sql, page, archive.id) for at in range(*span)}

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 
-from wryme_actors.store import drafts, items, jobs
+from wryme_actors.store import drafts, jobs, scheduling
 from wryme_actors.store.database import Tx
 from wryme_actors.store.row import digest
 from wryme_actors.store.signals import Joined, Peer
@@ -27,7 +27,7 @@ def join(tx: Tx, stations: Sequence[str], sharing: bool = True) -> tuple[int, bo
     broken = tx.run("SELECT id FROM windows WHERE broken IS NOT NULL")
     for row in tx.lock([win for (win,) in broken]):
         row.broken = None
-        items.reschedule(tx, row)
+        scheduling.reschedule(tx, row)
     return joined, tx.database.shared or bool(dead)
 
 
@@ -75,6 +75,6 @@ def bury(tx: Tx, node: int, *, crashed: bool) -> None:
         if row.owner == node:
             row.owner = None
             row.resumes += crashed and row.waiting is None  # a parked turn caused no crash
-            items.reschedule(tx, row)
+            scheduling.reschedule(tx, row)
     for win, job in tx.run("SELECT win, id FROM jobs WHERE node = ? ORDER BY started", node):
         jobs.finish(tx, tx.window(win), job, _LOST)

@@ -11,10 +11,10 @@ from typing import Any, Literal, get_args
 import attrs
 
 from wryme_actors.replies import Usage
-from wryme_actors.store import items, usage
+from wryme_actors.store import queued, usage
 from wryme_actors.store.database import Tx
-from wryme_actors.store.items import Pending
 from wryme_actors.store.jobs import Job
+from wryme_actors.store.queued import Pending
 from wryme_actors.store.row import Row, has_prefix
 
 State = Literal["running", "waiting", "held", "paused", "failed", "broken", "idle"]
@@ -152,7 +152,7 @@ def backlog(tx: Tx, prefix: str, most: int) -> Backlog:
     def pending(kind: str, condition: str) -> list[PendingIn]:
         rows = first(kind, "items", condition, "items.due, items.id, body, wake, cron")
         return [
-            PendingIn(json.loads(name), items.as_pending(id, body, wake, due, cron))
+            PendingIn(json.loads(name), queued.as_pending(id, body, wake, due, cron))
             for due, id, body, wake, cron, name in rows
         ]
 

@@ -13,10 +13,10 @@ from wryme_actors.config.limits import Limits
 from wryme_actors.errors import Stopped, StoreError, WindowGone
 from wryme_actors.history import attachments
 from wryme_actors.history.entries import Entry
-from wryme_actors.store import blobs, codec, entries, items
+from wryme_actors.store import blobs, codec, entries, queued
 from wryme_actors.store.database import Corrupt, Damaged, Database, Operation, Tx, commit
-from wryme_actors.store.items import Pending
 from wryme_actors.store.patience import Outage
+from wryme_actors.store.queued import Pending
 from wryme_actors.store.row import Row
 from wryme_actors.store.thread import DatabaseThread
 
@@ -87,7 +87,7 @@ class Reader:
 
     async def pending(self, win: int) -> list[Pending]:
         """What waits in a window's queue, in the order in which it will enter history."""
-        found = await in_pages(lambda after, most: self.read_on(win, items.pending, after, most))
+        found = await in_pages(lambda after, most: self.read_on(win, queued.pending, after, most))
         return [*{item.id: item for item in found}.values()]  # A schedule may move between pages.
 
     async def urls(self, references: Iterable[str]) -> dict[str, str]:

@@ -25,6 +25,8 @@ from wryme_actors.store import (
     items,
     omitting,
     pages,
+    scheduling,
+    taking,
     traces,
     usage,
 )
@@ -118,7 +120,7 @@ def brief(
     tx.fence(row)
     # A delivery must not enter a turn that answers nothing, nor one that a person has taken over.
     alive = row.cancelled < row.turns and not row.paused
-    ready = items.take(
+    ready = taking.take(
         tx, row, intake.room, intake.text_room, deliveries=alive, heartbeats=heartbeats, first=first
     )
     taken = _since(tx, row, known) + entries.append(tx, row, ready)
@@ -162,7 +164,7 @@ def end(
     silent = ending.status == Status.COMPLETED and omitting.is_no_reply(ending.text)
     if hidden := silent and heartbeat_at is not None:
         stored += omitting.omit_heartbeat(tx, row, heartbeat_at or 0)
-    left = items.take(tx, row, deliveries=False, last=True) + items.take_appended(tx, row)
+    left = taking.take(tx, row, deliveries=False, last=True) + taking.take_appended(tx, row)
     stored += entries.append(tx, row, left)
     approvals.clear(tx, row)
     limits = tx.limits
@@ -195,7 +197,7 @@ def end(
         citations=ending.citations,
     )
     tx.announce(row, TurnEnded(row.name, row.turns, reply))
-    items.reschedule(tx, row)
+    scheduling.reschedule(tx, row)
     return stored, reply
 
 
@@ -208,7 +210,7 @@ def reply(tx: Tx, row: Row, turn: int) -> Reply | None:
 
 def idle(tx: Tx, row: Row) -> bool:
     _check_whole(row)
-    return items.idle(tx, row)
+    return scheduling.idle(tx, row)
 
 
 def retry(tx: Tx, row: Row) -> int | None:
@@ -218,8 +220,8 @@ def retry(tx: Tx, row: Row) -> int | None:
         row.retry_at = 0
     elif not revived:
         return None
-    items.reschedule(tx, row)
-    due = row.retry_at == 0 or not items.idle(tx, row)
+    scheduling.reschedule(tx, row)
+    due = row.retry_at == 0 or not scheduling.idle(tx, row)
     return row.turns if row.running else row.turns + 1 if due else None
 
 

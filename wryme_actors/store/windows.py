@@ -10,7 +10,7 @@ import attrs
 from wryme_actors.errors import Refused
 from wryme_actors.history.entries import Delivery
 from wryme_actors.history.text import storable
-from wryme_actors.store import blobs, erasing, items, pages, settings, usage
+from wryme_actors.store import blobs, erasing, items, pages, scheduling, settings, usage
 from wryme_actors.store.database import Lost, Tx
 from wryme_actors.store.row import SELECT, Row, digest, has_prefix
 from wryme_actors.store.signals import Changed, Deleted
@@ -102,7 +102,7 @@ def configure(
         row.tools_json = json.dumps(list(tools))
     if station is not None and station != row.station:
         row.station_json = json.dumps(station)
-        items.reschedule(tx, row)  # another node may have to run it now
+        scheduling.reschedule(tx, row)  # another node may have to run it now
     row.settings_json = _settings_json(row, others)
     if row.running:  # Its turn, or a delegate's, may be parked and now have a larger budget.
         tx.signals += map(Changed, _with_delegates(tx, row.id))

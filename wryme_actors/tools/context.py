@@ -18,8 +18,8 @@ from wryme_actors.history.entries import Delivery
 from wryme_actors.history.text import storable
 from wryme_actors.store import items, jobs, windows
 from wryme_actors.store.database import Tx
-from wryme_actors.store.items import Pending
 from wryme_actors.store.jobs import Job
+from wryme_actors.store.queued import Pending
 from wryme_actors.store.reader import Reader
 from wryme_actors.store.row import Row
 from wryme_actors.store.when import When

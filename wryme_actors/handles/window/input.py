@@ -15,7 +15,8 @@ from wryme_actors.history.entries import PERSON, Delivery, File, Image, Message,
 from wryme_actors.hooks import HookContext
 from wryme_actors.replies import Reply
 from wryme_actors.store import items, windows
-from wryme_actors.store.items import Busy, Pending
+from wryme_actors.store.items import Busy
+from wryme_actors.store.queued import Pending
 from wryme_actors.store.thread import in_thread
 from wryme_actors.store.when import When
 from wryme_actors.turn import asking

@@ -1,0 +1,91 @@
+"""Taking what is ready out of the queue, for a turn to append to the history."""
+
+import math
+
+import attrs
+
+from wryme_actors.errors import Refused
+from wryme_actors.history.entries import Delivery, Entry, Step
+from wryme_actors.history.events import Notice
+from wryme_actors.history.text import mint_id
+from wryme_actors.store import codec, settings, usage
+from wryme_actors.store.database import Tx
+from wryme_actors.store.row import Row
+from wryme_actors.store.when import When
+
+
+def take(
+    tx: Tx,
+    row: Row,
+    room: float = math.inf,
+    text_room: float = math.inf,
+    *,
+    deliveries: bool,
+    heartbeats: bool = False,
+    first: bool = False,
+    last: bool = False,
+) -> list[Entry]:
+    """Remove what is ready for the running turn. The caller must append it, in this transaction.
+
+    A turn's `first` input sets how far it is from outside input. Later input can only add to
+    that, unless it is from outside itself. No request follows its `last`. `heartbeats` are taken
+    only if nothing else wakes the turn, or their NO_REPLY could stand for a real answer.
+    """
+    if not row.backlog:
+        return []
+    ready = tx.run(
+        "SELECT id, size, attached, wake, hops, cron, zone, traceparent, is_heartbeat, is_answer"
+        " FROM items WHERE win = ? AND due <= ?"
+        f" AND (turn <= ?{' OR turn IS NULL' if deliveries else ''}) ORDER BY due, id",
+        *(row.id, tx.now, row.turns),
+    )
+    if not heartbeats or any(wake and not beat for _, _, _, wake, *_, beat, _ in ready):
+        ready = [one for one in ready if not one[-2]]
+    while ready and ready[-1][-1] and not last:  # No request may end in the assistant's words.
+        ready.pop()
+    taken: list[Entry] = []
+    chains, woke = [], []
+    for item, size, attached, wake, hops, cron, zone, traceparent, *_ in ready:
+        room, text_room = room - size - attached, text_room - size
+        if min(room, text_room) < 0 and taken and not isinstance(taken[-1], Step):
+            break
+        if cron is None:
+            body = tx.value("DELETE FROM items WHERE id = ? RETURNING body", item)
+            row.backlog -= 1
+        else:
+            due = _next_firing(tx, row, When(cron=cron, zone=zone))
+            body = tx.value("UPDATE items SET due = ? WHERE id = ? RETURNING body", due, item)
+        entry = codec.decode(body)
+        if isinstance(entry, Delivery):
+            entry = attrs.evolve(entry, id=mint_id())
+            row.wake_attempts = max(row.wake_attempts, wake)
+        taken.append(entry)
+        if wake:
+            chains.append(hops)
+            woke.append((entry, traceparent))
+    if woke:
+        row.hops = min(chains) if first or 0 in chains else max(row.hops, *chains)
+        row.cause_json = settings.encode(row.cause.after(woke, row.length if first else None))
+    return taken
+
+
+def take_appended(tx: Tx, row: Row) -> list[Entry]:
+    """Remove the appended words that waited only for a turn to end, and for no message."""
+    sql = "SELECT id, wake FROM items WHERE win = ? AND turn IS NOT NULL ORDER BY id"
+    taken = []
+    for item, wake in tx.run(sql, row.id) if row.backlog else ():
+        if wake:
+            break
+        taken.append(codec.decode(tx.value("DELETE FROM items WHERE id = ? RETURNING body", item)))
+        row.backlog -= 1
+    return taken
+
+
+def _next_firing(tx: Tx, row: Row, when: When) -> float:
+    """Counted from now, so that a schedule fires once for all the times that it missed."""
+    try:
+        return when.first(tx.now)
+    except Refused as error:  # the zone may be unknown to this machine, or since an upgrade
+        text = f"the schedule {when.cron!r} next fires in 24 hours: {error}"
+        tx.announce(row, Notice(row.name, row.turns, text))
+        return tx.now + usage.DAY
