@@ -1,6 +1,7 @@
 """The `shell` tool: a command in a process group of its own, which may become a job."""
 
 import contextlib
+import functools
 import math
 import os
 import subprocess
@@ -9,7 +10,6 @@ from collections.abc import Mapping
 import trio
 
 from wryme_actors.errors import ConfigError, ToolError
-from wryme_actors.store.thread import in_thread
 from wryme_actors.tools import processes
 from wryme_actors.tools.context import ToolContext
 from wryme_actors.tools.definition import Tool, check_timeout, tool
@@ -109,7 +109,9 @@ async def _run(
             with trio.CancelScope(shield=True):
                 try:
                     marked = environment[processes.VARIABLE]
-                    await in_thread(processes.end_command, marked, process.pid, grace)
+                    end = functools.partial(processes.end_command, marked, process.pid, grace)
+                    # Not Trio's shared limiter, which other windows' tools may have used up.
+                    await trio.to_thread.run_sync(end, limiter=trio.CapacityLimiter(1))
                     await process.wait()
                 finally:
                     reading.deadline = trio.current_time() + _DRAIN
