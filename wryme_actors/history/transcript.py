@@ -1,18 +1,17 @@
 """The part of a window's history that its requests still send."""
 
+import bisect
 import math
 from collections.abc import Iterable, Sequence
 from itertools import takewhile
 
 from wryme_actors.history import attachments
 from wryme_actors.history.entries import Call, Delivery, Entry, Omission, Result, Step, Summary
-from wryme_actors.history.standing import Removals
-
-_GAP = Omission("", "rewound", 0, 0)
+from wryme_actors.history.standing import Numbered, Removals
 
 
 class Transcript:
-    """`entries[i]` is the stored entry at position `start + i`, or a gap if it was removed.
+    """`entries[i]` is stored at `positions[i]`. What an edit has removed is in neither.
 
     Everything here follows from the entries alone, so a window that has been awake for months
     holds just what it would hold after a restart, and sends the same bytes.
@@ -22,7 +21,9 @@ class Transcript:
         self, start: int = 0, entries: Iterable[Entry] = (), most_bytes: float = math.inf
     ) -> None:
         self.start = start
+        self.stop = start  # This is the position of the next entry.
         self.entries: list[Entry] = []
+        self.positions: list[int] = []
         self.summary: Summary | None = None
         self.summary_at = 0
         # The latest entry that changed how those before it are sent, and its position.
@@ -34,51 +35,67 @@ class Transcript:
         self.extend(entries)
 
     @property
-    def stop(self) -> int:
-        """The position of the next entry."""
-        return self.start + len(self.entries)
-
-    @property
     def has_attachments(self) -> bool:
         return bool(self._attached)
 
+    def numbered(self, first: int = 0) -> list[Numbered]:
+        """The entries from an index on, with their positions."""
+        return [*zip(self.positions[first:], self.entries[first:], strict=True)]
+
+    def count_before(self, position: int) -> int:
+        return bisect.bisect_left(self.positions, position)
+
+    def position_after(self, count: int) -> int:
+        """Where the entries begin that follow the first `count`."""
+        return self.positions[count] if count < len(self.positions) else self.stop
+
     def extend(self, entries: Iterable[Entry]) -> None:
-        known, revision = len(self.entries), self.revision
-        self.entries += entries
-        edits = []
-        for position, entry in enumerate(self.entries[known:], self.start + known):
-            if isinstance(entry, Summary | Omission) and entry is not _GAP:
+        self.take_in([*enumerate(entries, self.stop)])
+
+    def take_in(self, new: Sequence[Numbered]) -> None:
+        """Add later entries. Any that they skip must be covered by an omission among them."""
+        revision, edits = self.revision, []
+        for position, entry in new:
+            self.positions.append(position)
+            self.entries.append(entry)
+            self.stop = position + 1
+            if isinstance(entry, Summary | Omission):
                 self.revision = position, entry
                 edits += [entry] if isinstance(entry, Omission) and entry.removes else []
         if edits:
             self._remove(edits)
         if self.revision is not revision:
             self._revise()
-            known = 0
-        for position, entry in enumerate(self.entries[known:], self.start + known):
+            new = self.numbered()
+        for position, entry in new:
             self._note(position, entry)
 
     def plus(self, entries: Iterable[Entry]) -> "Transcript":
         """A copy with more entries, to try them out before they are stored."""
-        return Transcript(self.start, [*self.entries, *entries], self._most_bytes)
+        copy = Transcript(self.start, (), self._most_bytes)
+        copy.take_in([*self.numbered(), *enumerate(entries, self.stop)])
+        return copy
 
     def of_turn(self, turn: int) -> list[Entry]:
         """The entries of the latest turn."""
         return [*takewhile(lambda entry: entry.turn == turn, reversed(self.entries))][::-1]
 
     def _remove(self, edits: list[Omission]) -> None:
-        """Leave a gap for each entry that these new omissions remove."""
+        """Drop what these new omissions remove. Of a run of quiet heartbeats, one mark is left."""
         self._start_at(max(edit.stop if edit.reason == "cleared" else 0 for edit in edits))
-        removals, first = Removals(), max(self.start, min(edit.start for edit in edits))
-        for position in reversed(range(first, self.stop)):
-            entry = self.entries[position - self.start]
-            if entry is not _GAP and removals.remover(position, entry):
-                self.entries[position - self.start] = _GAP
+        first = max(0, self.count_before(min(edit.start for edit in edits)) - 1)
+        removals, kept = Removals(), list[Numbered]()
+        for position, entry in reversed(self.numbered(first)):
+            repeats = kept and _is_quiet(entry) and _is_quiet(kept[-1][1])
+            if not (removals.remover(position, entry) or repeats):
+                kept.append((position, entry))
+        self.positions[first:] = [position for position, _ in reversed(kept)]
+        self.entries[first:] = [entry for _, entry in reversed(kept)]
 
     def _revise(self) -> None:
         """Work out afresh all that follows from the summaries and the omissions."""
         self.summary, self.summary_at, self.chained_from = None, 0, 0
-        for position, entry in enumerate(self.entries, self.start):
+        for position, entry in self.numbered():
             if isinstance(entry, Summary) and not entry.erased:
                 self.summary, self.summary_at, self.chained_from = entry, position, position
             elif isinstance(entry, Omission) and not entry.removes:
@@ -89,7 +106,8 @@ class Transcript:
 
     def _start_at(self, position: int) -> None:
         if position > self.start:
-            del self.entries[: position - self.start]
+            count = self.count_before(position)
+            del self.entries[:count], self.positions[:count]
             self.start = position
 
     def _forget(self) -> None:
@@ -101,7 +119,7 @@ class Transcript:
         self._attached: list[tuple[int, Entry]] = []
 
     def _note(self, position: int, entry: Entry) -> None:
-        if isinstance(entry, Omission):  # A gap is one too, which withholds nothing.
+        if isinstance(entry, Omission):
             note_omission(self.withheld, entry, self.start)
             return
         if isinstance(entry, Delivery):
@@ -124,6 +142,10 @@ class Transcript:
             del self._attached[0]
             self.size -= attachments.size(oldest)
             self.attachments_from = position + 1
+
+
+def _is_quiet(entry: Entry) -> bool:
+    return isinstance(entry, Omission) and entry.reason == "heartbeat"
 
 
 def unanswered(entries: Sequence[Entry]) -> list[Call]:

@@ -47,7 +47,7 @@ def attachment(index: int) -> str:
 def visible(transcript: Transcript, shop: str | None = None) -> list[Shown]:
     """The summary, then the entries that it left, less what is withheld from the shop."""
     summary, start = transcript.summary, transcript.start
-    shown: list[Shown] = list(enumerate(transcript.entries, start))
+    shown: list[Shown] = transcript.numbered()
     if not (transcript.revision or transcript.attachments_from):
         return shown
     hidden = collections.defaultdict[int, set[str]](set)

@@ -88,4 +88,6 @@ def _kept(tx: Tx, row: Row, entry: Entry) -> Entry:
     if isinstance(entry, Result | Step) and (entry.sent or attachments.of(entry)):
         entry, urls = attachments.set_apart(entry)
         blobs.keep(tx, row.id, entry, urls)
+        if entry.sent:
+            row.note_sending()
     return entry

@@ -72,11 +72,13 @@ def _note_last_activity(tx: Tx) -> None:
 
 def _mark_revisions(tx: Tx) -> None:
     sql = "SELECT win, position FROM entries WHERE text_of(body) LIKE ? OR text_of(body) LIKE ?"
-    for win, position in tx.run(sql, '%"Summary"%', '%"Omission"%'):
+    for win, position in sorted(tx.run(sql, '%"Summary"%', '%"Omission"%')):
         with contextlib.suppress(Corrupt):
             [entry] = entries.decoded(tx, win, position, position + 1)
-            sql = "UPDATE entries SET revises = ? WHERE win = ? AND position = ?"
-            tx.run(sql, entries.revises(entry), win, position)
+            sql = "UPDATE entries SET revises = ?, lull = ? WHERE win = ? AND position = ?"
+            tx.run(
+                sql, entries.revises(entry), entries.lull(tx, win, position, entry), win, position
+            )
 
 
 def _measure_reaches(tx: Tx) -> None:

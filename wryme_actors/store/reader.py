@@ -13,7 +13,8 @@ import trio
 from wryme_actors.config.limits import Limits
 from wryme_actors.errors import Stopped, StoreError, WindowGone
 from wryme_actors.history import attachments
-from wryme_actors.history.entries import Entry
+from wryme_actors.history.entries import Entry, Omission
+from wryme_actors.history.standing import Numbered
 from wryme_actors.replies import Reply
 from wryme_actors.store.engine import codec
 from wryme_actors.store.engine.database import (
@@ -88,6 +89,19 @@ class Reader:
                 found += await self.with_attachments(some) if attached else some
                 await trio.lowlevel.checkpoint()
         return found
+
+    async def to_send(self, win: int, start: int, stop: int) -> list[Numbered]:
+        """Part of a history, in which one omission stands for each lull."""
+        found: list[Numbered] = []
+        while stop > start and (page := await self.read_on(win, entries.page_back, start, stop)):
+            for position, stop, body in page:
+                entry = _decoded(position, body)
+                if stop < position and isinstance(entry, Omission):
+                    entry = attrs.evolve(entry, start=stop)
+                found.append((position, entry))
+                if not len(found) % _DECODED_AT_ONCE:
+                    await trio.lowlevel.checkpoint()
+        return found[::-1]
 
     async def pending(self, win: int) -> list[Pending]:
         """What waits in a window's queue, in the order in which it will enter history."""

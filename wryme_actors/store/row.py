@@ -78,6 +78,7 @@ class Row:
     hops: int  # the notes and jobs between the last outside input and it
     warnings_json: str  # what it has gone without so far
     delegated: int  # the delegates that it has made
+    last_sending: int  # the latest turn that has sent the person a file
     failed_turns: int  # in a row, up to the latest that ended
 
     # Its next turn
@@ -233,6 +234,9 @@ class Row:
 
     def note_warnings(self, warnings: Sequence[str]) -> None:
         self.warnings_json = json.dumps(warnings) if warnings else "[]"
+
+    def note_sending(self) -> None:
+        self.last_sending = self.turns
 
     def next_trace(self) -> int:
         self.traced += 1

@@ -181,7 +181,9 @@ MIGRATIONS = {
         ALTER TABLE entries ADD COLUMN revises BIGINT;
         CREATE INDEX entries_revisions ON entries (win, position, revises)
             WHERE revises IS NOT NULL;
+        ALTER TABLE entries ADD COLUMN lull BIGINT;
         ALTER TABLE windows ADD COLUMN source BIGINT;
+        ALTER TABLE windows ADD COLUMN last_sending {count};
         UPDATE windows SET settings_json = '{{"station": ' || station_json
             || ', "circle": ' || circle_json || ', "tools": ' || tools_json
             || CASE settings_json WHEN '{{}}' THEN '}}' ELSE ', ' || substr(settings_json, 2) END;

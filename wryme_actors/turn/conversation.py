@@ -158,8 +158,8 @@ class Conversation:
             self._recorder.go_on_from(*latest)
         self._last_turn, self._edition = row.turns, row.edition
         if (known := self._transcript.stop) < begun.earlier:
-            missed = await until_available(lambda: reader.entries(row.id, known, begun.earlier))
-            self._transcript.extend(missed)
+            missed = await until_available(lambda: reader.to_send(row.id, known, begun.earlier))
+            self._transcript.take_in(missed)
 
     def _start_at(self, position: int) -> None:
         self._transcript = Transcript(position, most_bytes=self._runtime.limits.request_bytes)

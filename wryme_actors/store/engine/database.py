@@ -1,12 +1,13 @@
 """What a database must provide, and how a batch of operations becomes one transaction."""
 
 import abc
+import collections
 import functools
 import itertools
 import json
 import operator
 import threading
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar, cast
@@ -16,14 +17,13 @@ import attrs
 from wryme_actors.config.limits import Limits
 from wryme_actors.errors import Stopped, StoreError, WindowGone, WrymeError
 from wryme_actors.history.events import Event
-from wryme_actors.store import schema
+from wryme_actors.store.engine.deferred import Deferrable
 from wryme_actors.store.engine.signals import Announced, Signal
 from wryme_actors.store.row import COLUMNS, SELECT, Row, values_of
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
-_IS_PRIVATE = [column in schema.PRIVATE["windows"] for column in COLUMNS]
 _TRIES = 4
 
 
@@ -64,6 +64,10 @@ class Database(abc.ABC):
     @abc.abstractmethod
     def execute(self, sql: str, values: Sequence[object] = ()) -> list[Any]:
         """Run one statement, which has `?` for each value, and return its rows."""
+
+    @abc.abstractmethod
+    def execute_many(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
+        """Run one statement for each row of values."""
 
     @abc.abstractmethod
     def transaction(self, signals: list[Signal]) -> AbstractContextManager[float]:
@@ -137,6 +141,7 @@ class Tx:
     _rows: dict[int, tuple[Row, tuple[object, ...]]] = attrs.Factory(dict)
     _stations: list[str] | None = None
     _lent: dict[Row, tuple[object, ...]] = attrs.Factory(dict)  # as the operation first saw each
+    _deferred: dict[Deferrable, dict[object, Sequence[Any]]] = attrs.Factory(dict)
 
     def attempt(self, operation: "Operation[Any]") -> None:
         """Run one operation of a batch. This raises if the whole transaction must be undone."""
@@ -151,8 +156,35 @@ class Tx:
             operation.error = refusal
 
     def run(self, sql: str, *values: object) -> list[Any]:
+        if self._deferred:
+            self._send_deferred(sql)
         self.writes += not sql.startswith("SELECT")
         return self.database.execute(sql, values)
+
+    def defer(self, write: Deferrable, values: Sequence[Any], key: object = None) -> None:
+        """Run a write at the commit, or else just before the next statement that names its table.
+
+        So nothing can tell that it waited. Until then, it is among `deferred` under its `key`.
+        """
+        if write not in self._deferred:
+            self._send_deferred(write.sql)
+        self.writes += 1
+        self._deferred.setdefault(write, {})[key or self.writes] = values
+
+    def deferred(self, write: Deferrable) -> dict[object, Any]:
+        """The values that still wait. Those that are removed from here are never written."""
+        return self._deferred.get(write, {})
+
+    def _send_deferred(self, before: str | None = None) -> None:
+        for write in [one for one in self._deferred if before is None or one.table in before]:
+            self._send(write, self._deferred.pop(write).values())
+
+    def _send(self, write: Deferrable, rows: Iterable[Sequence[Any]]) -> None:
+        stored = [[*values] for values in rows]
+        for values, at in itertools.product(stored, write.private):
+            values[at] = self.private(values[at])
+        if stored:
+            self.database.execute_many(write.sql, stored)
 
     def value(self, sql: str, *values: object) -> Any:
         rows = self.run(sql, *values)
@@ -219,20 +251,24 @@ class Tx:
             raise Lost(f"window {row.name!r} has moved to another node")
 
     def save(self) -> None:
-        """Write the changed rows. Call this before a query that reads `windows` itself."""
+        """Write all that has changed. Call this before a query that reads `windows` itself."""
+        self._send_deferred()
+        updates = collections.defaultdict(list)
         for win, (row, saved) in self._rows.items():
             if (values := values_of(row)) != saved:
                 changed = tuple(map(operator.ne, values, saved))
-                new = itertools.compress(zip(_IS_PRIVATE, values, strict=True), changed)
-                stored = [self.private(value) if private else value for private, value in new]
-                self.run(_update(changed), *stored, win)
+                updates[changed].append((*itertools.compress(values, changed), win))
                 self._rows[win] = row, values
+        for changed, rows in updates.items():
+            self.writes += 1
+            self._send(_update(changed), rows)
 
 
 @functools.lru_cache(256)
-def _update(changed: tuple[bool, ...]) -> str:
-    sets = ", ".join(f"{column} = ?" for column in itertools.compress(COLUMNS, changed))
-    return f"UPDATE windows SET {sets} WHERE id = ?"
+def _update(changed: tuple[bool, ...]) -> Deferrable:
+    columns = [*itertools.compress(COLUMNS, changed)]
+    sets = ", ".join(f"{column} = ?" for column in columns)
+    return Deferrable("windows", columns, f"UPDATE windows SET {sets} WHERE id = ?")
 
 
 # An operation's function takes these first, and then the caller's own arguments.

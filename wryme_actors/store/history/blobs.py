@@ -42,10 +42,6 @@ def load(tx: Tx, reference: str) -> str | None:
     return url
 
 
-def has_any(tx: Tx, win: int) -> bool:
-    return bool(tx.run("SELECT 1 FROM blob_uses WHERE win = ? LIMIT 1", win))
-
-
 def release(tx: Tx, win: int, entry: Entry) -> None:
     """Take back an entry's uses."""
     references = [*map(str, attachments.references([entry]))]

@@ -1,4 +1,8 @@
-"""The table of entries. An entry that is added to a live window goes through `store.changes`."""
+"""The table of entries. An entry that is added to a live window goes through `store.changes`.
+
+A *lull* is a run of entries that holds nothing but quiet heartbeats and their omissions. A year of
+those is long, so each such omission has the start of its lull in a column, and readers skip it.
+"""
 
 import bisect
 from collections.abc import Iterator
@@ -8,21 +12,37 @@ from wryme_actors.history.entries import Entry, Message, Omission, Summary
 from wryme_actors.history.standing import Numbered, Removals, standing
 from wryme_actors.store.engine import codec
 from wryme_actors.store.engine.database import Corrupt, Tx
+from wryme_actors.store.engine.deferred import insertion
 from wryme_actors.store.row import Row
 
 R = TypeVar("R", Summary, Omission)
 
 _PAGE = 64
+_INSERT = insertion("entries", ("win", "position", "body", "revises", "lull"))
 
 
 def insert(tx: Tx, row: Row, entry: Entry) -> None:
-    insert_stored(tx, row, codec.encode(entry), revises(entry))
+    insert_stored(tx, row, codec.encode(entry), revises(entry), lull(tx, row.id, row.length, entry))
 
 
-def insert_stored(tx: Tx, row: Row, body: str, revises: int | None) -> None:
-    sql = "INSERT INTO entries VALUES (?, ?, ?, ?)"
-    tx.run(sql, row.id, row.length, tx.private(body), revises)
+def insert_stored(tx: Tx, row: Row, body: str, revises: int | None, lull: int | None) -> None:
+    tx.defer(_INSERT, (row.id, row.length, body, revises, lull))
     row.add_entry(tx.now)
+
+
+def lull(tx: Tx, win: int, position: int, entry: Entry) -> int | None:
+    """The start of the lull that ends with this entry, if one does."""
+    if not (isinstance(entry, Omission) and (entry.reason, entry.stop) == ("heartbeat", position)):
+        return None
+    revised = dict(
+        tx.run(
+            "SELECT position, lull FROM entries"
+            " WHERE win = ? AND position >= ? AND position < ? AND revises IS NOT NULL",
+            *(win, entry.start - 1, position),
+        )
+    )
+    before: int | None = revised.pop(entry.start - 1, None)
+    return None if revised else entry.start if before is None else before
 
 
 def revises(entry: Entry) -> int | None:
@@ -96,11 +116,29 @@ def rest_of_turn(tx: Tx, row: Row, start: int, turn: int) -> list[Numbered]:
     return [*enumerate(decoded(tx, row.id, start, first_of_turn(tx, row, turn + 1)), start)]
 
 
+def page_back(tx: Tx, row: Row, start: int, stop: int) -> list[tuple[int, int, str]]:
+    """The last few entries of a range, the last first, and none from inside a lull.
+
+    Each has its position, the position at which the next one back stops, and its stored form.
+    """
+    found = []
+    for position, lull, body in tx.run(
+        "SELECT position, lull, text_of(body) FROM entries"
+        " WHERE win = ? AND position >= ? AND position < ? ORDER BY position DESC",
+        *(row.id, max(start, stop - _PAGE), stop),
+    ):
+        if position < stop:
+            stop = position if lull is None else lull
+            found.append((position, stop, body))
+    return found
+
+
 def backwards(tx: Tx, row: Row) -> Iterator[tuple[int, str]]:
-    """The entries as stored, with their positions, from the last to the first."""
-    for stop in range(row.length, 0, -_PAGE):
-        start = max(0, stop - _PAGE)
-        yield from reversed(list(enumerate(bodies(tx, row.id, start, stop), start)))
+    """The entries as stored, with their positions, from the last to the first, less the lulls."""
+    stop = row.length
+    while some := page_back(tx, row, 0, stop):
+        yield from ((position, body) for position, _, body in some)
+        stop = some[-1][1]
 
 
 def last_standing(tx: Tx, row: Row) -> Iterator[tuple[int, Entry]]:

@@ -16,6 +16,7 @@ from wryme_actors.errors import Refused
 from wryme_actors.history.view import ERASED, NAMELESS
 from wryme_actors.replies import Usage
 from wryme_actors.store.engine.database import Tx
+from wryme_actors.store.engine.deferred import insertion
 from wryme_actors.store.history import feed, usage
 from wryme_actors.store.row import Row
 from wryme_actors.traces import Attempt, CallTrace, Trace
@@ -24,6 +25,7 @@ T = TypeVar("T", Attempt, CallTrace)
 _IN_ORDER = {
     kind: operator.attrgetter(*attrs.fields_dict(kind)) for kind in (Attempt, CallTrace, Usage)
 }
+_INSERT = insertion("traces", ("win", "turn", "number", "body", "chain", "chained", "request"))
 
 
 @attrs.frozen(eq=False)
@@ -39,11 +41,8 @@ class Traced:
 def add(tx: Tx, row: Row, traced: Sequence[Traced]) -> None:
     """Attempts are also what usage is counted from."""
     for one in traced:
-        tx.run(
-            "INSERT INTO traces VALUES (?, ?, ?, ?, ?, ?, ?)",
-            *(row.id, row.turns, row.next_trace(), tx.private(_encode(one.what))),
-            *(one.chain, int(one.chained), tx.private(one.request)),
-        )
+        place = row.id, row.turns, row.next_trace()
+        tx.defer(_INSERT, (*place, _encode(one.what), one.chain, int(one.chained), one.request))
         if isinstance(one.what, Attempt):
             usage.count(tx, row, one.what.model, one.what.usage)
 

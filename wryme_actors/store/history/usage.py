@@ -12,6 +12,7 @@ import attrs
 
 from wryme_actors.replies import COST_DIGITS, Usage
 from wryme_actors.store.engine.database import Tx
+from wryme_actors.store.engine.deferred import summing
 from wryme_actors.store.row import Row, digest, has_prefix
 from wryme_actors.value import Value
 
@@ -25,11 +26,9 @@ _UNITS = 10**COST_DIGITS
 _DELETED = "(deleted)"
 _NO_WINDOW = 2**52  # No window has an id as high as this.
 _NAME = "coalesce(text_of(windows.name_json), deleted_windows.name_json)"
-_ADD = (
-    f"INSERT INTO spending VALUES (?, ?, ?{', ?' * len(COLUMNS)})"
-    " ON CONFLICT (win, day, model) DO UPDATE SET "
-    + ", ".join(f"{column} = spending.{column} + excluded.{column}" for column in COLUMNS)
-)
+_ADD = summing("spending", ("win", "day", "model"), COLUMNS)
+# The day's total outlives deleted windows. It is kept by node, so that nodes share no row.
+_ADD_TO_DAY = summing("spent", ("day", "node"), ("tokens", "cost"))
 _WINDOWS_DAY = (
     "SELECT sum(input_tokens + output_tokens), sum(cost) FROM spending WHERE win = ? AND day = ?"
 )
@@ -82,13 +81,8 @@ def _count(tx: Tx, win: int, model: str, usage: Usage) -> None:
     if not (usage.total_tokens or usage.cost):
         return
     day, values = _today(tx), to_columns(usage)
-    tx.run(_ADD, win, day, model, *values)
-    # The day's total outlives deleted windows. It is kept by node, so that nodes share no row.
-    tx.run(
-        "INSERT INTO spent VALUES (?, ?, ?, ?) ON CONFLICT (day, node) DO UPDATE"
-        " SET tokens = spent.tokens + excluded.tokens, cost = spent.cost + excluded.cost",
-        *(day, tx.node, usage.total_tokens, values[COLUMNS.index("cost")]),
-    )
+    tx.defer(_ADD, (win, day, model, *values))
+    tx.defer(_ADD_TO_DAY, (day, tx.node, usage.total_tokens, values[COLUMNS.index("cost")]))
 
 
 def payer(tx: Tx, row: Row) -> Row:
@@ -184,7 +178,7 @@ def keep(tx: Tx, row: Row, account: str | None) -> None:
         *(row.id, digest(name), shown),
     )
     for _, *values in spent:
-        tx.run(_ADD, win, *values)
+        tx.defer(_ADD, (win, *values))
 
 
 def inherit(tx: Tx, row: Row) -> None:

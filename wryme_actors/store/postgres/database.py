@@ -184,6 +184,10 @@ class Postgres(Database):
         self._wrote |= not sql.startswith("SELECT")
         return self.link.execute(sql, values)
 
+    def execute_many(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
+        self._wrote = True
+        self.link.execute_many(sql, rows)
+
     @contextlib.contextmanager
     def transaction(self, signals: list[Signal]) -> Iterator[float]:
         if self._doubt:  # whoever wrote might write the same again

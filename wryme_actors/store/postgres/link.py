@@ -124,6 +124,14 @@ class Link:
             cursor = self._cursor.execute(_numbered(sql), values or None)
             return [] if cursor.rownumber is None else cursor.fetchall()
 
+    def execute_many(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
+        """The rows go down a pipeline, so that they share one round trip."""
+        if len(rows) == 1:
+            self.execute(sql, rows[0])
+            return
+        with self.talking():
+            self._cursor.executemany(_numbered(sql), rows)
+
     def together(self, *statements: tuple[str, Sequence[object]]) -> list[Any]:
         """Send statements as one message, and return the rows of the last.
 

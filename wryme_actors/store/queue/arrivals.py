@@ -1,6 +1,7 @@
 """Taking what is ready out of the queue, for a turn to append to the history."""
 
 import math
+from typing import NamedTuple
 
 import attrs
 
@@ -12,9 +13,34 @@ from wryme_actors.history.text import mint_id
 from wryme_actors.store.cause import Caller
 from wryme_actors.store.engine import codec
 from wryme_actors.store.engine.database import Tx
+from wryme_actors.store.engine.deferred import insertion
 from wryme_actors.store.history import usage
 from wryme_actors.store.row import Row
 from wryme_actors.timers import When
+
+
+class Item(NamedTuple):
+    """A row of the table `items`, less its id."""
+
+    win: int
+    turn: int | None  # the turn that will take it; a delivery goes to any
+    due: float  # 0 is now
+    wake: int
+    hops: int
+    cron: str | None
+    zone: str | None
+    size: int
+    attached: int
+    accepted: float
+    is_answer: int
+    is_heartbeat: int
+    traceparent: str | None
+    holder: str | None
+    body: str = ""
+
+
+INSERT = insertion("items", Item._fields)
+_WITHOUT_BODY = ", ".join(Item._fields[:-1])
 
 
 def take(
@@ -39,31 +65,31 @@ def take(
     """
     if not row.backlog:
         return []
-    ready = tx.run(
-        "SELECT id, size, attached, wake, hops, cron, zone, accepted, due, traceparent, holder,"
-        " is_heartbeat, is_answer FROM items WHERE win = ? AND due <= ?"
-        f" AND (turn <= ?{' OR turn IS NULL' if deliveries else ''}) ORDER BY due, id",
-        *(row.id, tx.now, row.turns),
-    )
-    if not heartbeats or any(wake and not beat for _, _, _, wake, *_, beat, _ in ready):
-        ready = [one for one in ready if not one[-2]]
-    while ready and ready[-1][-1] and not last:  # No request may end in the assistant's words.
+    ready = _ready(tx, row, deliveries)
+    if not heartbeats or any(item.wake and not item.is_heartbeat for _, item in ready):
+        ready = [(id, item) for id, item in ready if not item.is_heartbeat]
+    while ready and ready[-1][1].is_answer and not last:  # No request may end in the model's words.
         ready.pop()
     taken: list[Entry] = []
     chains, woke = [], []
-    for item, size, attached, wake, hops, cron, zone, accepted, due, *caller, _, _ in ready:
-        room, text_room = room - size - attached, text_room - size
+    for id, item in ready:
+        room, text_room = room - item.size - item.attached, text_room - item.size
         if min(room, text_room) < 0 and taken and not isinstance(taken[-1], Step):
             break
-        entry = _take_one(tx, row, item, When(cron=cron, zone=zone) if cron else None)
+        if id is None:
+            entry = _take_unwritten(tx, row)
+        else:
+            entry = _take_one(
+                tx, row, id, When(cron=item.cron, zone=item.zone) if item.cron else None
+            )
         if clock and isinstance(entry, Message | Delivery) and not entry.erased:
-            entry = attrs.evolve(entry, clock=clock.reading(tx.now, max(accepted, due)))
+            entry = attrs.evolve(entry, clock=clock.reading(tx.now, max(item.accepted, item.due)))
         if isinstance(entry, Delivery):
             entry = attrs.evolve(entry, id=mint_id())
         taken.append(entry)
-        if wake and (heartbeats or not entry.erased):  # A retry still has its own question.
-            chains.append(hops)
-            woke.append((entry, Caller(*caller)))
+        if item.wake and (heartbeats or not entry.erased):  # A retry still has its own question.
+            chains.append(item.hops)
+            woke.append((entry, Caller(item.traceparent, item.holder)))
     if woke:
         hops = min(chains) if first or 0 in chains else max(row.hops, *chains)
         row.take_in(woke, hops, first=first)
@@ -74,19 +100,37 @@ def take_appended(tx: Tx, row: Row) -> list[Entry]:
     """Remove the appended words that waited only for a turn to end, and for no message."""
     sql = "SELECT id, wake FROM items WHERE win = ? AND turn IS NOT NULL ORDER BY id"
     taken = []
-    for item, wake in tx.run(sql, row.id) if row.backlog else ():
+    for id, wake in tx.run(sql, row.id) if row.backlog else ():
         if wake:
             break
-        taken.append(_take_one(tx, row, item, None))
+        taken.append(_take_one(tx, row, id, None))
     return taken
 
 
-def _take_one(tx: Tx, row: Row, item: int, schedule: When | None) -> Entry:
-    entry = codec.decode(tx.value("SELECT text_of(body) FROM items WHERE id = ?", item))
+def _ready(tx: Tx, row: Row, deliveries: bool) -> list[tuple[int | None, Item]]:
+    """The items with their ids. A lone message that came in this transaction has none yet."""
+    alone = row.backlog == 1 and tx.deferred(INSERT).get((row.id, 0))
+    if alone and alone.turn <= row.turns:
+        return [(None, alone)]
+    found = tx.run(
+        f"SELECT id, {_WITHOUT_BODY} FROM items WHERE win = ? AND due <= ?"
+        f" AND (turn <= ?{' OR turn IS NULL' if deliveries else ''}) ORDER BY due, id",
+        *(row.id, tx.now, row.turns),
+    )
+    return [(id, Item(*values)) for id, *values in found]
+
+
+def _take_unwritten(tx: Tx, row: Row) -> Entry:
+    row.remove_item()
+    return codec.decode(tx.deferred(INSERT).pop((row.id, 0)).body)
+
+
+def _take_one(tx: Tx, row: Row, id: int, schedule: When | None) -> Entry:
+    entry = codec.decode(tx.value("SELECT text_of(body) FROM items WHERE id = ?", id))
     if schedule:
-        tx.run("UPDATE items SET due = ? WHERE id = ?", _next_firing(tx, row, schedule), item)
+        tx.run("UPDATE items SET due = ? WHERE id = ?", _next_firing(tx, row, schedule), id)
     else:
-        tx.run("DELETE FROM items WHERE id = ?", item)
+        tx.run("DELETE FROM items WHERE id = ?", id)
         row.remove_item()
     return entry
 

@@ -20,6 +20,7 @@ from wryme_actors.store.engine.database import Tx
 from wryme_actors.store.engine.signals import Changed, TurnCancelled
 from wryme_actors.store.history import blobs, sourced
 from wryme_actors.store.queue import keys, state, wakeups
+from wryme_actors.store.queue.arrivals import INSERT, Item
 from wryme_actors.store.row import Row, digest
 from wryme_actors.timers import When
 
@@ -263,18 +264,20 @@ def insert(
     when: When = NOW,
     caller: Caller = NOBODY,
 ) -> int:
+    """Returns the id of a delivery. Nobody asks for that of a message."""
     due, sizes = when.first(tx.now), (len(entry.text.encode()), attachments.size(entry))
     if due and caller.holder:
         state.hold(tx, caller.holder)
     is_heartbeat = wake and isinstance(entry, Delivery) and entry.heartbeat
-    item: int = tx.value(
-        "INSERT INTO items (win, turn, due, wake, hops, cron, zone, size, attached, body,"
-        " accepted, is_answer, is_heartbeat, traceparent, holder)"
-        " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
-        *(row.id, turn, due, int(wake), hops, when.cron, when.zone, *sizes),
-        *(tx.private(codec.encode(entry)), tx.now, int(isinstance(entry, Step))),
-        *(int(is_heartbeat), *caller),
+    item = Item(
+        *(row.id, turn, due, int(wake), hops, when.cron, when.zone, *sizes, tx.now),
+        *(int(isinstance(entry, Step)), int(is_heartbeat), *caller, codec.encode(entry)),
     )
+    id = 0
+    if turn is None:
+        id = tx.value(f"{INSERT.sql} RETURNING id", *item[:-1], tx.private(item.body))
+    else:  # If its turn begins in this transaction, it goes straight into the history.
+        tx.defer(INSERT, item, key=(row.id, row.backlog))
     row.add_item(tx.now)
     sourced.note(tx, row, sources_of(entry))
     if wake and not due and (quiet := row.settings.debounce):
@@ -282,4 +285,4 @@ def insert(
         wakeups.reschedule(tx, row)
     elif wake:
         wakeups.wake_at(tx, row, due)
-    return item
+    return id

@@ -146,6 +146,9 @@ class SQLite(Database):
     def execute(self, sql: str, values: Sequence[object] = ()) -> list[Any]:
         return self.connection.execute(slots.resolved(sql), values).fetchall()
 
+    def execute_many(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
+        self.connection.executemany(sql, rows)
+
     def private(self, value: str | bytes) -> str | bytes:
         return slots.fill(self.connection, value)
 
@@ -205,7 +208,7 @@ class SQLite(Database):
 
     def index(self, rows: Mapping[int, Collection[str]], table: str = "search") -> None:
         sql = f"INSERT INTO {table} (rowid, words) VALUES (?, ?)"
-        self.connection.executemany(sql, [(id, " ".join(tokens)) for id, tokens in rows.items()])
+        self.execute_many(sql, [(id, " ".join(tokens)) for id, tokens in rows.items()])
 
     def matching(self, tokens: Sequence[str], table: str = "search") -> tuple[str, str]:
         return f"{table} MATCH ?", " OR ".join(f'"{token}"' for token in tokens)

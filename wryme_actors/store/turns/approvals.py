@@ -16,12 +16,14 @@ from wryme_actors.history.entries import Call
 from wryme_actors.history.events import ApprovalNeeded
 from wryme_actors.history.text import storable
 from wryme_actors.store.engine.database import Tx
+from wryme_actors.store.engine.deferred import Deferrable
 from wryme_actors.store.engine.signals import Announced, Changed
 from wryme_actors.store.history import usage
 from wryme_actors.store.row import Row, digest, has_prefix
 
 _WAITING = ("a call needs approval", "a call waits for its result")
 _OPEN = "verdict IS NULL AND (expires IS NULL OR expires > ?)"
+_CLEAR = Deferrable("approvals", ["win"], "DELETE FROM approvals WHERE win = ?")
 _IN_WINDOW = "(win = ? OR approvals.root = ?)"
 
 
@@ -128,7 +130,7 @@ def claim(tx: Tx, row: Row, call_id: str) -> Verdict | float:
 
 
 def clear(tx: Tx, row: Row) -> None:
-    tx.run("DELETE FROM approvals WHERE win = ?", row.id)
+    tx.defer(_CLEAR, [row.id])
 
 
 def _insert(

@@ -34,7 +34,7 @@ from wryme_actors.store.book import pages
 from wryme_actors.store.cause import Cause
 from wryme_actors.store.engine.database import Tx
 from wryme_actors.store.engine.signals import Changed
-from wryme_actors.store.history import blobs, entries, feed, sourced, traces, usage
+from wryme_actors.store.history import entries, feed, sourced, traces, usage
 from wryme_actors.store.history.traces import Traced
 from wryme_actors.store.queue import arrivals, items, wakeups
 from wryme_actors.store.row import Row, values_of
@@ -258,7 +258,7 @@ def left_unanswered(tx: Tx, row: Row, status: Status) -> bool:
 
 def _sent(tx: Tx, row: Row) -> tuple[SentFile, ...]:
     """The latest turn's files. They are read from the store, since a summary may hide some."""
-    if not blobs.has_any(tx, row.id):
+    if row.last_sending != row.turns:
         return ()
     latest = (entries.readable(body) for _, body in entries.backwards(tx, row))
     own = [*itertools.takewhile(lambda entry: entry.turn == row.turns, latest)]

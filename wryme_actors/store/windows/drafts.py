@@ -88,12 +88,12 @@ def begin(tx: Tx, name: str, source: int | None) -> int:
 def copy(tx: Tx, row: Row, source: int, start: int, stop: int, turns: range) -> None:
     """Copy some of another window's entries, and its replies for some turns."""
     some = tx.run(
-        "SELECT text_of(body), revises FROM entries"
+        "SELECT text_of(body), revises, lull FROM entries"
         " WHERE win = ? AND position >= ? AND position < ? ORDER BY position",
         *(source, start, stop),
     )
-    for body, revises in some:
-        entries.insert_stored(tx, row, body, revises)
+    for body, revises, lull in some:
+        entries.insert_stored(tx, row, body, revises, lull)
         if f'"{Reference.PREFIX}' in body:
             blobs.share(tx, row.id, codec.decode(body))
     feed.copy(tx, row, source, turns)

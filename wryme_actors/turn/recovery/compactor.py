@@ -138,12 +138,12 @@ class Compactor:
     async def _summarise(self, transcript: Transcript, cut: Cut) -> Compacted | _Unsummarised:
         """What cannot be read at once goes in parts. If a later one fails, less is cut."""
         await self._requests.find_route()
-        room, stop = self._room(transcript), transcript.start + cut.count
+        room, stop = self._room(transcript), transcript.position_after(cut.count)
         whole = compaction.size(transcript.entries[: cut.count])
         most = max(_readable(room, self._limits), 2 * whole // _MOST_PARTS)
         done: Compacted | None = None
         while True:
-            rest = attrs.evolve(cut, count=stop - transcript.start)
+            rest = attrs.evolve(cut, count=transcript.count_before(stop))
             part = attrs.evolve(cut, count=compaction.first_part(transcript, rest, most).count)
             outcome = await self._summarise_part(transcript, part, room)
             if isinstance(outcome, _Unsummarised):
@@ -210,7 +210,7 @@ class Compactor:
 
     def _split(self, transcript: Transcript, cut: Cut) -> tuple[str, list[Entry]]:
         """The summary so far and the entries to be cut, less what is withheld from the shop."""
-        route, stop = self._requests.route, transcript.start + cut.count
+        route, stop = self._requests.route, transcript.position_after(cut.count)
         shown = dict(view.visible(transcript, route.origin.shop if route else None))
         before = ""
         if transcript.summary and transcript.summary.text:
@@ -222,7 +222,7 @@ class Compactor:
         same_turn = before.clip if before and before.turn == turn else None
         dropped = map(sources_of, transcript.entries[: cut.count])
         sources = inherited(before.sources if before else (), *dropped)
-        start = transcript.start + cut.count
+        start = transcript.position_after(cut.count)
         return Summary(text, start, cut.clip or same_turn, turn=turn, sources=sources)
 
     def _room(self, transcript: Transcript) -> int:

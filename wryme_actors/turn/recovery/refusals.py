@@ -180,7 +180,7 @@ class Recovery:
         transcript = self._journal.transcript
         own = {
             position
-            for position, entry in enumerate(transcript.entries, transcript.start)
+            for position, entry in transcript.numbered()
             if isinstance(entry, Message) and entry.turn == turn
         }
         return bool(own) and own <= {c.position for c in found if c.part in (view.TEXT, view.ALL)}

@@ -48,7 +48,7 @@ def lost_thinking(question: Question, origin: Origin, left_out: int) -> Iterator
     if not left_out:
         return
     transcript = question.transcript
-    older = transcript.entries[: max(0, transcript.summary_at - transcript.start)]
+    older = transcript.entries[: transcript.count_before(transcript.summary_at)]
     own = (step for step in older if isinstance(step, Step) and step.origin == origin)
     if left_out > sum(isinstance(p, Thought) and "seal" in p.opaque for s in own for p in s.parts):
         yield (
