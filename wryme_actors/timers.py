@@ -3,15 +3,14 @@
 import datetime
 from typing import Self
 
-import attrs
+from msgspec import Struct
 
 from wryme_actors.errors import Refused
 
 _LATEST = datetime.datetime(9999, 1, 1, tzinfo=datetime.UTC).timestamp()
 
 
-@attrs.frozen
-class When:
+class When(Struct, frozen=True):
     after: float | None = None
     at: float | None = None
     cron: str | None = None

@@ -7,10 +7,9 @@ import pytest
 
 from tests.fixtures import until
 from wryme_actors import ApprovalNeeded, ConfigError, File, Limits, Summary, load_config, tool
-from wryme_actors.config.roster import Roster
+from wryme_actors.config.roster import Roster, checked
 from wryme_actors.testing import Call, Fail, Finish
 from wryme_actors.tools import delegates
-from wryme_actors.transport.setup import checked
 
 PRICE = {"input": 2, "output": 10}
 SPENT = ["ok", Finish(input_tokens=100, output_tokens=5)]

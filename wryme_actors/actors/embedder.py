@@ -13,6 +13,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 
 import attrs
 import trio
+from msgspec import Struct
 
 from wryme_actors import backoff
 from wryme_actors.actors.indexer import Alarm, in_charge
@@ -40,8 +41,7 @@ _HARMLESS = "hello"
 _SHARES_TRIED = (1, 2, 4)  # A text that is refused may be too long, so its beginning is tried.
 
 
-@attrs.frozen
-class _Model:
+class _Model(Struct, frozen=True):
     station: Station
     route: Route
 

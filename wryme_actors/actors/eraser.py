@@ -14,8 +14,8 @@ import logging
 import math
 from collections.abc import AsyncIterator
 
-import attrs
 import trio
+from msgspec import Struct, field
 
 from wryme_actors.actors.writer import Writer
 from wryme_actors.errors import Stopped, StoreError, WrymeError
@@ -35,10 +35,9 @@ _PAUSE = 0.1
 _RETRY = 2.0
 
 
-@attrs.define(eq=False)
-class _Round:
-    wanted: trio.Event = attrs.Factory(trio.Event)
-    done: trio.Event = attrs.Factory(trio.Event)
+class _Round(Struct, eq=False):
+    wanted: trio.Event = field(default_factory=trio.Event)
+    done: trio.Event = field(default_factory=trio.Event)
     error: WrymeError | None = Stopped("the supervisor has stopped; its next start will erase")
 
 

@@ -10,8 +10,8 @@ import contextlib
 import functools
 from collections.abc import Callable
 
-import attrs
 import trio
+from msgspec import Struct, field
 
 from wryme_actors.actors.mailbox import take_all
 from wryme_actors.actors.writer import Writer
@@ -29,8 +29,7 @@ from wryme_actors.tools.run import processes
 _LONGEST_TITLE = 256
 
 
-@attrs.define(eq=False)
-class Start:
+class Start(Struct, eq=False):
     """Run some work. Work that is to be a job `from_the_start` waits until it has its row.
 
     The sender keeps this, to learn how the work ended and to say whether it has become a job.
@@ -40,15 +39,16 @@ class Start:
     id: str
     work: Work
     from_the_start: bool
-    scope: trio.CancelScope = attrs.Factory(trio.CancelScope)
+    scope: trio.CancelScope = field(default_factory=trio.CancelScope)
     result: tuple[str, bool] = ("The supervisor stopped.", False)
-    ended: trio.Event = attrs.Factory(trio.Event)
+    ended: trio.Event = field(default_factory=trio.Event)
     is_job: bool = False  # The model hears of a job's result in a delivery.
-    decided: trio.Event = attrs.Factory(trio.Event)  # From now on, `is_job` does not change.
+    decided: trio.Event = field(
+        default_factory=trio.Event
+    )  # From now on, `is_job` does not change.
 
 
-@attrs.frozen
-class Stop:
+class Stop(Struct, frozen=True):
     """Stop one job, or all of one window's, or all that there are."""
 
     win: int | None = None

@@ -8,8 +8,8 @@ crash, or when its mailbox has overflowed, it looks at the store afresh, so it c
 import math
 from collections.abc import Callable
 
-import attrs
 import trio
+from msgspec import Struct
 
 from wryme_actors.actors.mailbox import take_all
 from wryme_actors.store.engine.patience import until_available
@@ -21,8 +21,7 @@ from wryme_actors.store.reader import Reader, in_pages
 _LONGEST_ALARM = 600.0
 
 
-@attrs.frozen
-class Rescan:
+class Rescan(Struct, frozen=True):
     """Look at the store for all that is due."""
 
 

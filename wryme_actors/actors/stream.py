@@ -11,6 +11,7 @@ from typing import TypeVar
 
 import attrs
 import trio
+from msgspec import Struct, structs
 
 from wryme_actors.config.limits import Limits
 from wryme_actors.config.protocols import PROTOCOLS
@@ -33,15 +34,13 @@ _LARGE_READ = 16_384  # After this many bytes more may be waiting, so no pause f
 _OPENING_EVENTS = 16  # Past these, an answer is under way even if it has nothing to show.
 
 
-@attrs.frozen
-class Deltas:
+class Deltas(Struct, frozen=True):
     """All that has arrived since the last batch."""
 
     pieces: list[Live]
 
 
-@attrs.frozen
-class Finished:
+class Finished(Struct, frozen=True):
     answer: Answer
     receipt: Receipt
 
@@ -54,8 +53,7 @@ class Finished:
         return self.answer.usage
 
 
-@attrs.frozen
-class Failed:
+class Failed(Struct, frozen=True):
     """The response did not finish. There is no `fault` if the stream was cancelled."""
 
     fault: Fault | None
@@ -118,7 +116,7 @@ class _ProtocolStream:
         self._receipt.first_event = self._body.first_event
         if isinstance(outcome, Answer):
             why = outcome.cut_short and self._secrets.redact(outcome.cut_short)
-            return Finished(attrs.evolve(outcome, parts=parts, cut_short=why), self._receipt)
+            return Finished(structs.replace(outcome, parts=parts, cut_short=why), self._receipt)
         deltas = max(0, self._decoder.events - _OPENING_EVENTS)
         return Failed(outcome, parts, self._decoder.usage, self._receipt, deltas)
 

@@ -8,8 +8,8 @@ that the store does not, so it can crash, or sleep, and start again from there.
 from collections.abc import Callable
 from typing import Protocol
 
-import attrs
 import trio
+from msgspec import Struct
 
 from wryme_actors.actors.mailbox import take_all
 from wryme_actors.store.engine.database import Tx
@@ -17,22 +17,19 @@ from wryme_actors.store.row import Row
 from wryme_actors.store.turns.turns import Begun
 
 
-@attrs.frozen
-class Wake:
+class Wake(Struct, frozen=True):
     """Something may be due. The store knows what, so one of these is as good as many."""
 
     station: str | None
 
 
-@attrs.frozen
-class Cancel:
+class Cancel(Struct, frozen=True):
     """End this turn as cancelled. The message may come before the turn has begun."""
 
     turn: int
 
 
-@attrs.frozen
-class Stop:
+class Stop(Struct, frozen=True):
     """Leave the running turn as it is, to be resumed later or elsewhere, and go to sleep."""
 
 

@@ -11,8 +11,8 @@ import time
 from collections.abc import Callable, Iterable
 from typing import Any, ParamSpec, Protocol, TypeVar
 
-import attrs
 import trio
+from msgspec import Struct, field
 
 from wryme_actors.actors.mailbox import take_all
 from wryme_actors.bus.signals import Bus
@@ -28,13 +28,12 @@ T = TypeVar("T")
 _CLOSED = (trio.ClosedResourceError, trio.BrokenResourceError)
 
 
-@attrs.frozen(eq=False)
-class Commit:
+class Commit(Struct, frozen=True, eq=False):
     """`done` is set when the operation has its result or its error."""
 
     operation: Operation[Any]
     alone: bool = False  # It shares its transaction with no other.
-    done: trio.Event = attrs.Factory(trio.Event)
+    done: trio.Event = field(default_factory=trio.Event)
 
 
 class Rider(Protocol):

@@ -3,11 +3,10 @@
 It holds only names, so that a shop's settings can be checked without loading any protocol.
 """
 
-import attrs
+from msgspec import Struct
 
 
-@attrs.frozen(eq=False)
-class Registration:
+class Registration(Struct, frozen=True, eq=False):
     package: str  # It has a `PROTOCOL`, as `wire/protocol.py` describes.
     path: str  # Requests go here, below the shop's url.
     images_in_results: bool = False  # Otherwise a tool's images follow in a user's message.

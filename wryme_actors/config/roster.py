@@ -10,6 +10,7 @@ from typing import TypeVar
 
 import attrs
 
+from wryme_actors.config.limits import Limits
 from wryme_actors.config.secrets import Secrets, secrets_in
 from wryme_actors.config.shop import Shop
 from wryme_actors.config.station import Station, with_dials
@@ -111,3 +112,13 @@ def _by_name(kind: str, things: Iterable[Named]) -> dict[str, Named]:
         if found.setdefault(thing.name, thing) is not thing:
             raise ConfigError(f"two {kind}s are named {thing.name!r}")
     return found
+
+
+def checked(roster: Roster, limits: Limits) -> Roster:
+    """The roster, if a supervisor with these limits can run on it."""
+    if not (roster.shops and roster.stations):
+        raise ConfigError("a supervisor needs at least one shop and one station")
+    for cap in ("day_cost", "window_day_cost"):
+        for name in roster.stations if getattr(limits, cap) is not None else ():
+            roster.check_priced(name, f"Limits.{cap}")
+    return roster

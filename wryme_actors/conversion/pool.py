@@ -11,8 +11,8 @@ import signal
 import subprocess
 import sys
 
-import attrs
 import trio
+from msgspec import Struct, field
 
 from wryme_actors.config.limits import Limits
 from wryme_actors.conversion import converters
@@ -21,10 +21,9 @@ from wryme_actors.conversion.converters import ANSWER, CONVERTERS, REQUEST, Outc
 _IDLE_SECONDS = 1.0
 
 
-@attrs.frozen
-class _Pool:
+class _Pool(Struct, frozen=True):
     places: trio.CapacityLimiter
-    idle: dict[trio.Process, trio.CancelScope] = attrs.Factory(dict)
+    idle: dict[trio.Process, trio.CancelScope] = field(default_factory=dict)
 
 
 _pools = trio.lowlevel.RunVar[dict[Limits, _Pool]]("conversion pools")

@@ -1,22 +1,25 @@
-"""Input on its way in: its files are made readable, and `before_input` sees all of its text."""
+"""Input on its way in: it is checked, its files are made readable, and `before_input` sees it."""
 
 import base64
 import re
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
 import attrs
 
-from wryme_actors import checks, conversion
+from wryme_actors import checks
 from wryme_actors.config.limits import Limits
-from wryme_actors.errors import Refused
-from wryme_actors.history import attachments, quoting
+from wryme_actors.errors import ConfigError, Refused
+from wryme_actors.history import attachments, quoting, sources
 from wryme_actors.history.attachments import Attachment
 from wryme_actors.history.entries import Delivery, Message, Nudge, Result
 from wryme_actors.history.files import File
 from wryme_actors.hooks import HookChain, HookContext
 from wryme_actors.replies import SentFile
+from wryme_actors.tools.schema import work
+from wryme_actors.tools.schema.portable import portable
 
+T = TypeVar("T")
 Input = TypeVar("Input", bound=Message | Delivery | Result | Nudge)
 
 
@@ -49,6 +52,7 @@ async def with_attachments(
 
     Recordings come last, so that nothing is paid for a message that is then refused for a file.
     """
+    from wryme_actors import conversion  # Few programs need it.
 
     def check_size(some: Sequence[Attachment], most: int) -> None:
         if sum(len(one.url) for one in some) > most:
@@ -88,3 +92,26 @@ async def admitted(hooks: HookChain, context: HookContext, entry: Input, limits:
     if attachments.size(checked := attrs.evolve(entry, **changes)) > limits.image_bytes:
         raise Refused("the files, after their hook, are too large (Limits.image_bytes)")
     return checked
+
+
+def outside_marks(given: object, usual: str) -> sources.Sources:
+    name = checks.person("outside", given) if given and isinstance(given, str) else None
+    return sources.outside(name or usual) if given else ()
+
+
+def all_of(kind: type[T], what: str, given: object, example: str) -> list[T]:
+    found = [*given] if isinstance(given, Iterable) else [None]
+    if not all(isinstance(one, kind) for one in found):
+        raise Refused(f"{what} must be a list of {kind.__name__}, such as [{example}]")
+    return found  # type: ignore[return-value]
+
+
+def answer_schema(value: object, limits: Limits) -> dict[str, Any] | None:
+    """The schema of an answer, if it is one that can be declared to a shop."""
+    if schema := checks.json_object("the schema", value, limits.message_bytes):
+        try:
+            with work.metered(limits.schema_steps):
+                portable(schema)
+        except ConfigError as error:
+            raise Refused(str(error)) from None
+    return schema

@@ -8,6 +8,7 @@ from typing import Any
 
 import attrs
 import msgspec
+from msgspec import Struct, field, structs
 
 from wryme_actors.codec import plain as as_plain
 from wryme_actors.config.limits import Limits
@@ -33,13 +34,12 @@ _MOST_TOKENS, _MOST_COST = 2**36, 1e6
 _LATEST = datetime.datetime(9999, 1, 1, tzinfo=datetime.UTC).timestamp()
 
 
-@attrs.frozen(eq=False)
-class Imported:
+class Imported(Struct, frozen=True, eq=False):
     settings: dict[str, Any]
     entries: list[Numbered]
-    replies: list[Reply] = attrs.Factory(list)
-    queued: list[Queued] = attrs.Factory(list)
-    pages: list[Page] = attrs.Factory(list)
+    replies: list[Reply] = field(default_factory=list)
+    queued: list[Queued] = field(default_factory=list)
+    pages: list[Page] = field(default_factory=list)
     paused: bool = False
 
     @property
@@ -113,7 +113,7 @@ def read(data: object, limits: Limits) -> Imported:
             raise Refused("give an exported window, or a list of Chat Completions messages")
     for index, entry in found.entries:
         _check_size(index, entry, limits)
-    found = attrs.evolve(found, entries=imports.mended(found.entries))
+    found = structs.replace(found, entries=imports.mended(found.entries))
     if found.turns > len(found.entries) + len(found.replies):
         raise imports.at_fault(found.entries[-1][0], "its turn is out of order")
     return found

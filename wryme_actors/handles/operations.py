@@ -15,8 +15,7 @@ document and the client's method all follow from its signature and its docstring
 from collections.abc import Callable, Collection
 from typing import Annotated, Any, Literal, TypeVar
 
-import attrs
-from msgspec import Meta
+from msgspec import Meta, Struct
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -34,8 +33,7 @@ _ID_SCHEMA = {"minLength": 1, "maxLength": 256, "pattern": r"[^\s\x1c-\x1f\x85]"
 Person = Annotated[str, Meta(extra_json_schema=_ID_SCHEMA)]
 
 
-@attrs.frozen
-class Operation:
+class Operation(Struct, frozen=True):
     method: str
     path: str
     needs: Right

@@ -11,8 +11,7 @@ import attrs
 from wryme_actors import checks, telemetry
 from wryme_actors.bus.signals import NextChange
 from wryme_actors.bus.watchers import Events
-from wryme_actors.config.limits import Limits
-from wryme_actors.errors import ConfigError, Refused
+from wryme_actors.errors import Refused
 from wryme_actors.handles import admission, cancellation, searches
 from wryme_actors.handles.book import Book
 from wryme_actors.handles.operations import Count, Limit, operation
@@ -42,8 +41,6 @@ from wryme_actors.store.windows import windows
 from wryme_actors.store.windows.windows import WindowInfo
 from wryme_actors.timers import When
 from wryme_actors.tools.periods import Moment
-from wryme_actors.tools.schema import work
-from wryme_actors.tools.schema.portable import portable
 from wryme_actors.traces import Trace
 from wryme_actors.turn import typed_answers
 from wryme_actors.turn.runtime import Runtime
@@ -108,15 +105,15 @@ class Window:
         if busy not in get_args(Busy):
             raise Refused(f"busy must be one of {', '.join(get_args(Busy))}, not {busy!r}")
         attached: list[Image | File] = [
-            *_all_of(Image, "images", images, "Image.from_path('cat.png')"),
-            *_all_of(File, "files", files, "File.from_path('report.pdf')"),
+            *admission.all_of(Image, "images", images, "Image.from_path('cat.png')"),
+            *admission.all_of(File, "files", files, "File.from_path('report.pdf')"),
         ]
         key, sender = checks.key(key), checks.person("the sender", sender)
-        shape = _answer_schema(schema, self._limits)
+        shape = admission.answer_schema(schema, self._limits)
         data = None if data is None else checks.json_value("data", data, self._limits.message_bytes)
         said = self._words("the message", text, may_be_blank=bool(attached))
         person = checks.person_id(person)
-        marks = _outside(outside, "a message")
+        marks = admission.outside_marks(outside, "a message")
         message = Message(said, (), shape, (), sender, data, person=person, sources=marks)
         if admission.recordings(attached) and (
             first := await self._reader.read_on(self._win, keys.repeated, "say", key)
@@ -186,7 +183,9 @@ class Window:
             )
         else:
             raise Refused('role must be "user" or "assistant"; only a user has a sender or data')
-        words = attrs.evolve(words, sources=words.sources + _outside(outside, "a message"))
+        words = attrs.evolve(
+            words, sources=words.sources + admission.outside_marks(outside, "a message")
+        )
         await self._writer.commit_on(self._win, items.append, words, key)
 
     @operation("POST", "/deliver", needs="say")
@@ -221,7 +220,7 @@ class Window:
         is_timer = (after, at, cron) != (None, None, None)
         delivery = Delivery(said, "timer" if is_timer else "event", heartbeat=bool(heartbeat))
         delivery = await self._admitted(
-            attrs.evolve(delivery, sources=_outside(outside, "an event"))
+            attrs.evolve(delivery, sources=admission.outside_marks(outside, "an event"))
         )
         deliver = functools.partial(items.deliver, replace=bool(replace), caller=self._caller_now())
         return await self._writer.commit_on(self._win, deliver, delivery, key, bool(wake), when)
@@ -449,8 +448,12 @@ class Window:
         The `files` go to the person, among `Reply.files`. The model never sees them.
         """
         said, key = self._words("the answer", text), checks.key(key)
-        sent = admission.sendable(_all_of(SentFile, "files", files, "reply.files[0]"), self._limits)
-        reply = await self._reader.read_on(self._win, edits.answered, key)
+        sent = admission.sendable(
+            admission.all_of(SentFile, "files", files, "reply.files[0]"), self._limits
+        )
+        reply = (
+            await self._reader.read_on(self._win, edits.answered, key) if key is not None else None
+        )
         reply = reply or await self._edit(lambda tx, row: edits.answer(tx, row, said, sent, key))
         return await self._reader.with_files(reply)
 
@@ -474,7 +477,9 @@ class Window:
         its sender and its data. An edit that is refused changes nothing, nor does a repeated `key`.
         """
         position, key = checks.count("position", position), checks.key(key)
-        if first := await self._reader.read_on(self._win, keys.repeated, "edit", key):
+        if key is not None and (
+            first := await self._reader.read_on(self._win, keys.repeated, "edit", key)
+        ):
             return self.turn(first)
         old = await self._reader.read_on(self._win, edits.message_at, position)
         said = self._words("the message", text, may_be_blank=bool(attachments.of(old)))
@@ -620,26 +625,3 @@ class Window:
             if isinstance(outcome, edits.Done):
                 return outcome.result
             await self.turn(outcome).wait()
-
-
-def _outside(given: object, usual: str) -> sources.Sources:
-    name = checks.person("outside", given) if given and isinstance(given, str) else None
-    return sources.outside(name or usual) if given else ()
-
-
-def _all_of(kind: type[T], what: str, given: object, example: str) -> list[T]:
-    found = [*given] if isinstance(given, Iterable) else [None]
-    if not all(isinstance(one, kind) for one in found):
-        raise Refused(f"{what} must be a list of {kind.__name__}, such as [{example}]")
-    return found  # type: ignore[return-value]
-
-
-def _answer_schema(value: object, limits: Limits) -> dict[str, Any] | None:
-    """The schema of an answer, if it is one that can be declared to a shop."""
-    if schema := checks.json_object("the schema", value, limits.message_bytes):
-        try:
-            with work.metered(limits.schema_steps):
-                portable(schema)
-        except ConfigError as error:
-            raise Refused(str(error)) from None
-    return schema

@@ -7,15 +7,14 @@ change with every request, and no shop could cache the conversation.
 import datetime
 from collections.abc import Sequence
 
-import attrs
+from msgspec import Struct
 
 from wryme_actors.history.entries import Entry, Nudge
 
 _LATE = 600  # seconds, after which a reading is stale, and an input also says when it came
 
 
-@attrs.frozen
-class Clock:
+class Clock(Struct, frozen=True):
     zone: datetime.tzinfo
 
     def reading(self, now: float, came: float = 0) -> str:

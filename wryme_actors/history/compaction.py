@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import attrs
+from msgspec import Struct
 
 from wryme_actors.history import attachments, quoting
 from wryme_actors.history.clock import day_of, reading_in
@@ -33,8 +34,7 @@ _SHORTEST_CLIP = 256
 _TIME = "time"
 
 
-@attrs.frozen
-class Cut:
+class Cut(Struct, frozen=True):
     """Drop the first `count` entries, and clip the inputs among the rest."""
 
     count: int

@@ -9,6 +9,7 @@ import json
 from collections.abc import Collection, Iterator, Sequence
 
 import attrs
+from msgspec import Struct
 
 from wryme_actors.config.protocols import PROTOCOLS
 from wryme_actors.config.shop import Quirk
@@ -39,8 +40,7 @@ _HEARTBEAT = "\n[This is a routine check. If nothing needs attention, answer onl
 _NO_OUTPUT = "[No output.]"
 
 
-@attrs.frozen
-class Said:
+class Said(Struct, frozen=True):
     """A line in the user's role. Its files are PDFs, since any other is part of the text."""
 
     text: str
@@ -48,16 +48,14 @@ class Said:
     files: tuple[File, ...] = ()
 
 
-@attrs.frozen
-class Spoke:
+class Spoke(Struct, frozen=True):
     """A line in the assistant's role. Its calls' `id`s are those that go on the wire."""
 
     parts: tuple[Part, ...]
     response_id: str | None = None
 
 
-@attrs.frozen
-class Returned:
+class Returned(Struct, frozen=True):
     """A call's result. It has attachments only where the protocol lets a result hold them."""
 
     call_id: str

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import NamedTuple, Protocol
 
 import attrs
+from msgspec import Struct
 
 from wryme_actors.history.entries import Entry
 from wryme_actors.value import Value
@@ -36,8 +37,7 @@ class Hit(Value):
     text: str
 
 
-@attrs.frozen(eq=False)
-class Found:
+class Found(Struct, frozen=True, eq=False):
     """A hit, with what only the runtime may see. The entry's attachments are references.
 
     `strength` says from 0 to 1 how well the query's words match, whatever the query. A question

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import attrs
 
 from wryme_actors import checks
-from wryme_actors.config.roster import Roster
+from wryme_actors.config.roster import Roster, checked
 from wryme_actors.config.shop import Shop
 from wryme_actors.config.station import Station
 from wryme_actors.errors import ConfigError, Refused, WindowGone
@@ -18,7 +18,6 @@ from wryme_actors.store.engine.database import Tx
 from wryme_actors.store.history import rehearsals
 from wryme_actors.store.row import Confined, Row, digest
 from wryme_actors.tools.periods import Moment, period
-from wryme_actors.transport import setup
 from wryme_actors.transport.routing import Router
 from wryme_actors.turn.runtime import Runtime
 from wryme_actors.turn.stage import scenes
@@ -122,7 +121,7 @@ class Cast:
                 f"station {station.name!r} has {acting[0]}, whose tools the shop would really run;"
                 " rehearse it without that"
             )
-        roster = setup.checked(Roster(shops, [station], self._live.secrets), self._runtime.limits)
+        roster = checked(Roster(shops, [station], self._live.secrets), self._runtime.limits)
         if self._plan.max_cost is not None:
             roster.check_priced(None, "max_cost")
         return Understudy(self._runtime, roster, [self._router, *lenders])

@@ -32,11 +32,11 @@ These invariants hold whenever a transaction commits. `tests/store/test_any_move
 import functools
 import hashlib
 import json
-import operator
 import os
 from collections.abc import Sequence
 
 import attrs
+from msgspec import Struct, structs
 
 from wryme_actors import backoff
 from wryme_actors.config.limits import Limits
@@ -51,8 +51,7 @@ from wryme_actors.store.settings import Kept
 _EDITOR_WAIT = 2.0  # An edit that has cancelled a turn has these seconds to come before the next.
 
 
-@attrs.define(eq=False)
-class Row:
+class Row(Struct, eq=False):
     # What the window is
     id: int
     name_json: str  # Any text is a valid name, and no database takes any text, so this is JSON.
@@ -374,8 +373,8 @@ def _without_defaults(value: Kept | Cause) -> str:
     return json.dumps(unusual, default=dict) if unusual else "{}"
 
 
-COLUMNS = tuple(attrs.fields_dict(Row))
-values_of = operator.attrgetter(*COLUMNS)
+COLUMNS = Row.__struct_fields__
+values_of = structs.astuple
 SELECT = f"SELECT {schema.readable('windows', COLUMNS)} FROM windows"
 
 

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Protocol
 
 import attrs
+from msgspec import Struct
 
 from wryme_actors import checks
 from wryme_actors.config.limits import Limits
@@ -229,8 +230,7 @@ def checked(given: Mapping[str, object], known: Known) -> dict[str, Any]:
     return {name: check(one, known) for name, check, one in checks_and_values if one is not None}
 
 
-@attrs.frozen(eq=False)
-class Changes:
+class Changes(Struct, frozen=True, eq=False):
     """New values by path, which is a setting's name or such as `budget.tokens`."""
 
     values: dict[str, Any]

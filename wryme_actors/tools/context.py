@@ -13,6 +13,7 @@ from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar, overload
 
 import attrs
 import trio
+from msgspec import Struct, field
 
 from wryme_actors import checks
 from wryme_actors.config.limits import Limits
@@ -52,25 +53,25 @@ _REMINDER = "remind"
 _SHORT = 60.0  # seconds; a reminder that is due sooner counts toward `Limits.chain`
 
 
-@attrs.frozen(eq=False)
-class Findings:
+class Findings(Struct, frozen=True, eq=False):
     """What a call has drawn on so far. It is stored with the call's result, and with its job's."""
 
-    sources: list[Source] = attrs.Factory(list)
-    citations: list[Citation] = attrs.Factory(list)
-    sent: list[SentFile] = attrs.Factory(list)
-    returned: trio.Event = attrs.Factory(trio.Event)  # The call has its result; a job may go on.
+    sources: list[Source] = field(default_factory=list)
+    citations: list[Citation] = field(default_factory=list)
+    sent: list[SentFile] = field(default_factory=list)
+    returned: trio.Event = field(
+        default_factory=trio.Event
+    )  # The call has its result; a job may go on.
 
 
-@attrs.frozen(eq=False)
-class Work:
+class Work(Struct, frozen=True, eq=False):
     """What may become a job. `run` returns the result, or raises `ToolError` with it."""
 
     what: str
     run: Callable[[], Awaitable[str]]
     timeout: float | None = None
     output: Callable[[], str] = str  # so far
-    findings: Findings = attrs.Factory(Findings)
+    findings: Findings = field(default_factory=Findings)
 
 
 class Writing(Protocol):

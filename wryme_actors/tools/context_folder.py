@@ -14,6 +14,7 @@ from typing import Any, Protocol, TypeVar
 
 import attrs
 import trio
+from msgspec import Struct, field
 
 from wryme_actors.config.document import config_folder
 from wryme_actors.config.limits import Limits
@@ -37,14 +38,15 @@ class _Tool(Protocol):
     def shares(self) -> Callable[[], Iterable[Path]] | None: ...
 
 
-@attrs.frozen(eq=False)
-class Places:
+class Places(Struct, frozen=True, eq=False):
     """What a supervisor and its tools have on disk."""
 
     store: Path | None
     spare_root: Path  # for the windows' folders, if no tool names a root
     tools: Callable[[], Iterable[_Tool]]
-    locks: weakref.WeakValueDictionary[Path, trio.Lock] = attrs.Factory(weakref.WeakValueDictionary)
+    locks: weakref.WeakValueDictionary[Path, trio.Lock] = field(
+        default_factory=weakref.WeakValueDictionary
+    )
 
     @property
     def root(self) -> Path | None:
@@ -95,8 +97,7 @@ def places_of(store: str, tools: Callable[[], Iterable[_Tool]]) -> Iterator[Plac
         yield Places(None, (platformdirs.user_data_path(_NAME) / "files").resolve(), tools)
 
 
-@attrs.frozen(eq=False)
-class Caller:
+class Caller(Struct, frozen=True, eq=False):
     """What a folder needs of the call that opens it."""
 
     win: int

@@ -9,8 +9,8 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mappin
 from contextlib import AbstractAsyncContextManager
 from typing import Any
 
-import attrs
 import trio
+from msgspec import Struct, field
 
 from wryme_actors.config.limits import Limits
 from wryme_actors.errors import ConfigError
@@ -21,12 +21,11 @@ Tools = Callable[..., Any] | Iterable[Tool] | AbstractAsyncContextManager[Iterab
 Given = Iterable[Tools] | Mapping[str, Tools]
 
 
-@attrs.define(eq=False)
-class _Held:
+class _Held(Struct, eq=False):
     manager: AbstractAsyncContextManager[Iterable[Tool]]
     tools: Iterable[Tool] = ()
-    released: trio.Event = attrs.Factory(trio.Event)
-    closed: trio.Event = attrs.Factory(trio.Event)
+    released: trio.Event = field(default_factory=trio.Event)
+    closed: trio.Event = field(default_factory=trio.Event)
 
     async def run(self, task_status: trio.TaskStatus[None]) -> None:
         try:

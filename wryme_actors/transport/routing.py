@@ -4,8 +4,8 @@ import logging
 import math
 from collections.abc import Iterable
 
-import attrs
 import trio
+from msgspec import Struct
 
 from wryme_actors.config.limits import Limits
 from wryme_actors.config.secrets import Secrets
@@ -34,8 +34,7 @@ def offers(shop: Shop, listed: Iterable[str]) -> list[str]:
     return [name for name in listed if not shop.models or find_model(name, shop.models)]
 
 
-@attrs.frozen
-class Route:
+class Route(Struct, frozen=True):
     connections: ShopConnections
     origin: Origin
 

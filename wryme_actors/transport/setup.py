@@ -5,20 +5,11 @@ from collections.abc import Callable, Iterable, Mapping
 import attrs
 
 from wryme_actors.config.limits import Limits
-from wryme_actors.config.roster import Roster
+from wryme_actors.config.roster import Roster, checked
 from wryme_actors.config.shop import Shop
 from wryme_actors.config.station import Station
 from wryme_actors.errors import ConfigError
 from wryme_actors.transport.routing import Router
-
-
-def checked(roster: Roster, limits: Limits) -> Roster:
-    if not (roster.shops and roster.stations):
-        raise ConfigError("a supervisor needs at least one shop and one station")
-    for cap in ("day_cost", "window_day_cost"):
-        for name in roster.stations if getattr(limits, cap) is not None else ():
-            roster.check_priced(name, f"Limits.{cap}")
-    return roster
 
 
 class Setup:

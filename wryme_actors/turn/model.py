@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import attrs
+from msgspec import structs
 
 from wryme_actors.history.entries import Message, Outcome, Result, Step, Thought, Words
 from wryme_actors.memory.pages import Page, preamble
@@ -81,7 +82,9 @@ class Model:
             final=final,
         )
         await self._recovery.compact_when_near(question)
-        return attrs.evolve(question, tools=tools())  # A summary may have taken the last delivery.
+        return structs.replace(
+            question, tools=tools()
+        )  # A summary may have taken the last delivery.
 
     async def _latest_settings(self, external: set[str]) -> Settings | None:
         """Whoever gives a call its result may change the dials or withdraw tools with it."""

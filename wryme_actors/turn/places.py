@@ -12,16 +12,15 @@ import collections
 import contextlib
 from collections.abc import Iterator
 
-import attrs
 import trio
+from msgspec import Struct, field
 
 
-@attrs.define(eq=False)
-class _Station:
+class _Station(Struct, eq=False):
     """Nobody is in `line` while fewer places than the limit are `held`."""
 
     held: int = 0
-    line: trio.lowlevel.ParkingLot = attrs.Factory(trio.lowlevel.ParkingLot)
+    line: trio.lowlevel.ParkingLot = field(default_factory=trio.lowlevel.ParkingLot)
 
 
 class Places:

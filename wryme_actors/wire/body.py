@@ -1,7 +1,7 @@
 """Building a JSON body around a long list of items that are already encoded."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -10,11 +10,23 @@ from wryme_actors.wire.loose import Json
 _encode = msgspec.json.encode
 
 
+class Growth(NamedTuple):
+    """A body is known to begin with so many bytes of an `earlier` one."""
+
+    earlier: bytes
+    same: int
+
+
+NO_GROWTH = Growth(b"", 0)
+
+
 class Items:
     """A conversation's items as JSON, each followed by a comma. Its length is in bytes."""
 
     def __init__(self) -> None:
         self._encoded = bytearray()
+        self.growth = NO_GROWTH  # This is about the latest body.
+        self._last: tuple[object, Growth] = None, NO_GROWTH
 
     def __len__(self) -> int:
         return len(self._encoded)
@@ -26,8 +38,12 @@ class Items:
 
     def body(self, head: Json, key: str, first: list[Json], tail: Json, skip: int = 0) -> bytes:
         """The body with the items after `first`, less their first `skip` bytes."""
-        before = [_encode(item) + b"," for item in first]
-        return joined(head, key, [*before, memoryview(self._encoded)[skip:-1]], tail)
+        opening, end = _frame(head, key, tail)
+        opening += b"".join(_encode(item) + b"," for item in first)
+        body = b"".join([opening, memoryview(self._encoded)[skip:-1], end])
+        self.growth = self._last[1] if self._last[0] == (opening, skip) else NO_GROWTH
+        self._last = (opening, skip), Growth(body, len(body) - len(end))
+        return body
 
 
 def joined(head: Json, key: str, items: Iterable[bytes | memoryview], tail: Json) -> bytes:
@@ -35,10 +51,15 @@ def joined(head: Json, key: str, items: Iterable[bytes | memoryview], tail: Json
 
     What varies belongs in the tail, so that the bytes before the items never change.
     """
+    opening, end = _frame(head, key, tail)
+    return b"".join([opening, *items, end])
+
+
+def _frame(head: Json, key: str, tail: Json) -> tuple[bytes, bytes]:
     tail = merged({name: head[name] for name in tail if name in head}, tail)
     head = {name: value for name, value in head.items() if name not in tail}
     end = b"]," + _encode(tail)[1:] if tail else b"]}"
-    return b"".join([_encode({**head, key: []})[:-2], *items, end])
+    return _encode({**head, key: []})[:-2], end
 
 
 def present(**fields: Any) -> Json:

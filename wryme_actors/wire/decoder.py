@@ -7,12 +7,14 @@ from collections.abc import Container
 from typing import Any
 
 import attrs
+from msgspec import Struct
 
 from wryme_actors.history.entries import Call, Hosted, Part, Thought, Words
 from wryme_actors.history.events import Brain, Heart, Text
 from wryme_actors.history.text import TOO_MANY_ITEMS, is_crowded, mint_id, storable, storable_json
 from wryme_actors.replies import COST_DIGITS, Usage
 from wryme_actors.wire import faults, loose, think
+from wryme_actors.wire.body import NO_GROWTH, Growth
 from wryme_actors.wire.faults import CAPPED, Fault
 from wryme_actors.wire.loose import Json
 from wryme_actors.wire.stops import StopFinder
@@ -26,8 +28,7 @@ _MOST_PARTS = 16_384  # This is far more than any model writes, and few enough t
 _ABSURD_COST = 1e9  # Below this, a sum of billionths fits in a store's integers.
 
 
-@attrs.frozen
-class Answer:
+class Answer(Struct, frozen=True):
     parts: tuple[Part, ...]
     usage: Usage
     cut_short: str | None  # why the answer is incomplete, if it is
@@ -36,8 +37,7 @@ class Answer:
     stopped: bool = False  # We ended it at a stop sequence, so its usage may not have come.
 
 
-@attrs.frozen
-class Expected:
+class Expected(Struct, frozen=True):
     """What the request implies for its response."""
 
     cap: int | None = None
@@ -48,6 +48,7 @@ class Expected:
     # These two hold even if the shop was not told, or pays no heed.
     stop: tuple[str, ...] = ()
     one_call: bool = False
+    growth: Growth = NO_GROWTH  # This spares the trace from comparing the whole body.
 
 
 class Decoder(abc.ABC):

@@ -5,7 +5,7 @@ import importlib
 from collections.abc import Callable, Collection
 from typing import Protocol
 
-import attrs
+from msgspec import Struct, field
 
 from wryme_actors.config.protocols import PROTOCOLS
 from wryme_actors.history.replay import Line
@@ -28,11 +28,10 @@ class Encoder(Protocol):
         """The request with all the lines so far, and what it implies for its response."""
 
 
-@attrs.frozen
-class ModelPage:
+class ModelPage(Struct, frozen=True):
     names: list[str]
     next_query: str | None = None  # It asks for the next page, if there is one.
-    models: list[Json] = attrs.Factory(list)  # This is all that the page says of each.
+    models: list[Json] = field(default_factory=list)  # This is all that the page says of each.
 
 
 def model_page(listing: object, next_query: str | None = None) -> ModelPage:
@@ -41,8 +40,7 @@ def model_page(listing: object, next_query: str | None = None) -> ModelPage:
     return ModelPage(names, next_query, found)
 
 
-@attrs.frozen(kw_only=True, eq=False)
-class WireProtocol:
+class WireProtocol(Struct, frozen=True, kw_only=True, eq=False):
     headers: Callable[[str], dict[str, str]]  # It is given the shop's key, which may be empty.
     encoder: Callable[[frozenset[Remedy]], Encoder]
     decoder: Callable[[Expected], Decoder]

@@ -7,7 +7,7 @@ encoded once, and a turn costs the same however long the history is.
 from collections.abc import Mapping
 from typing import Literal
 
-import attrs
+from msgspec import Struct, structs
 
 from wryme_actors.config.protocols import PROTOCOLS
 from wryme_actors.config.shop import Quirk
@@ -23,8 +23,7 @@ from wryme_actors.wire.protocol import protocol_named
 from wryme_actors.wire.request import Request
 
 
-@attrs.frozen
-class Rendered:
+class Rendered(Struct, frozen=True):
     protocol: str
     body: bytes
     expected: Expected
@@ -63,9 +62,11 @@ class Renderer:
         for line in self._replay.lines(entries):
             self._encoder.add(line)
         self._key, self._count = _key(transcript, request), len(transcript.entries)
-        body, expected = self._encoder.body(attrs.evolve(request, system=storable(request.system)))
+        body, expected = self._encoder.body(
+            structs.replace(request, system=storable(request.system))
+        )
         stop, one_call = request.station.stop, not request.station.parallel_tool_calls
-        expected = attrs.evolve(
+        expected = structs.replace(
             expected, used_ids=transcript.wire_ids, stop=stop, one_call=one_call
         )
         left_out = getattr(self._encoder, "thoughts_left_out", 0)

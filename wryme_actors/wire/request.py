@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-import attrs
+from msgspec import Struct
 
 from wryme_actors.config.shop import Quirk
 from wryme_actors.config.station import Station, sampling
@@ -13,8 +13,7 @@ from wryme_actors.wire.loose import Json
 PROBE_HEADER = "wryme-probe"  # It marks a probe in a shop's logs, and for the scripted shop.
 
 
-@attrs.frozen(kw_only=True)
-class Request:
+class Request(Struct, frozen=True, kw_only=True):
     origin: Origin
     station: Station
     turn: int = 0

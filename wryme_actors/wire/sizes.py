@@ -3,7 +3,7 @@
 Most of them also state the most that the model could take, which is not what they run it with.
 """
 
-import attrs
+from msgspec import Struct
 
 from wryme_actors.wire import loose
 from wryme_actors.wire.loose import Json
@@ -12,8 +12,7 @@ _SMALLEST = 64  # Anything less is a placeholder.
 _OPENROUTER_CUTS_UP_TO = 8_192
 
 
-@attrs.frozen
-class Size:
+class Size(Struct, frozen=True):
     tokens: int
     cuts: bool = False  # The shop drops part of a longer request, where others refuse it.
     how_to_raise: str = "use a model with a larger one"

@@ -26,7 +26,7 @@ from wryme_actors.cli.runner import Command
 from wryme_actors.cli.toolkit import Kit, Toolkit
 from wryme_actors.config.document import MAIN, Document
 from wryme_actors.config.people import Person, people_in
-from wryme_actors.config.roster import Roster
+from wryme_actors.config.roster import Roster, checked
 from wryme_actors.config.shop import DEMO_MODEL
 from wryme_actors.daemon.channels.accounts import Accounts
 from wryme_actors.daemon.channels.config import channels_in
@@ -38,7 +38,6 @@ from wryme_actors.tools.toolbox import Toolbox
 from wryme_actors.transport.client import Client
 from wryme_actors.transport.contexts import ModelContext
 from wryme_actors.transport.routing import find_model, offers
-from wryme_actors.transport.setup import checked
 from wryme_actors.wire.faults import Fault
 
 _CHECK_URL = "check its url, which usually ends in /v1"

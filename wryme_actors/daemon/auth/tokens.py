@@ -19,9 +19,8 @@ import secrets
 from collections.abc import Iterable, Iterator
 from typing import Annotated
 
-import attrs
 import trio
-from msgspec import Meta
+from msgspec import Meta, structs
 
 from wryme_actors import Refused, Stopped, StoreError, Supervisor, Window, checks
 from wryme_actors.daemon.auth.grants import CONFINED_TOOLS, RIGHTS, Grant
@@ -143,7 +142,7 @@ class Tokens:
     def supervisor_for(self, id: str) -> Supervisor:
         """A handle through which every timer that is set ends with this token."""
         holder = state.holder(self._home(id).name, id)
-        return Supervisor(attrs.evolve(self._supervisor._runtime, holder=holder))
+        return Supervisor(structs.replace(self._supervisor._runtime, holder=holder))
 
     @operation("DELETE", "/tokens", needs="say", id="revoke_token")
     async def revoke(self, name: str) -> bool:

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar, cast
 
 import attrs
+from msgspec import Struct
 
 from wryme_actors.config.limits import Limits
 from wryme_actors.errors import Stopped, StoreError, WindowGone, WrymeError
@@ -276,8 +277,7 @@ OnStore = Callable[Concatenate[Tx, P], T]
 OnWindow = Callable[Concatenate[Tx, Row, P], T]
 
 
-@attrs.define(eq=False)
-class Operation(Generic[T]):
+class Operation(Struct, Generic[T], eq=False):
     """A function to run, the window that it changes, and afterwards what came of it."""
 
     run: Callable[[Tx], T]

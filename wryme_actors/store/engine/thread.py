@@ -10,21 +10,20 @@ import threading
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-import attrs
 import trio
+from msgspec import Struct, field
 
 from wryme_actors.store.engine.database import Database
 
 T = TypeVar("T")
 
 
-@attrs.define(eq=False)
-class _Trip:
+class _Trip(Struct, eq=False):
     """A function on its way to the thread, and what came of it."""
 
     function: Callable[[], Any]
     wanted: bool = True
-    done: trio.Event = attrs.Factory(trio.Event)
+    done: trio.Event = field(default_factory=trio.Event)
     result: Any = None
     error: BaseException | None = None
 

@@ -17,6 +17,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import attrs
+from msgspec import Struct
 
 from wryme_actors.errors import Refused
 from wryme_actors.history.sources import Sources, joined, marks, people
@@ -26,8 +27,7 @@ from wryme_actors.store.engine.database import Tx
 from wryme_actors.store.row import Row, digest, person_key
 
 
-@attrs.frozen
-class Place:
+class Place(Struct, frozen=True):
     """A folder, and where it is."""
 
     id: int
@@ -55,8 +55,7 @@ class Record:
         return digest(_spelled([self.path, self.content, self.changed, sources]))
 
 
-@attrs.frozen
-class Change:
+class Change(Struct, frozen=True):
     id: int
     since: int  # by the clock of the folder's disk
     sources: Sources
@@ -64,8 +63,7 @@ class Change:
     orphaned: bool  # Its node has gone.
 
 
-@attrs.frozen
-class Ledger:
+class Ledger(Struct, frozen=True):
     records: Sequence[Record]
     changes: Sequence[Change]
 

@@ -8,6 +8,7 @@ import collections
 from collections.abc import Collection, Iterable
 
 import attrs
+from msgspec import Struct, field
 
 from wryme_actors.history.entries import Entry, Message, Result, Step, sources_of
 from wryme_actors.history.sources import Source, Sources, person
@@ -32,8 +33,7 @@ _REACHED = "WHERE source = ? AND part BETWEEN ? AND ?"
 _IN_WINDOW = f"{_REACHED} AND win = ?"
 
 
-@attrs.frozen
-class Purge:
+class Purge(Struct, frozen=True):
     id: int
     source: str
     least: int  # of its parts
@@ -53,11 +53,10 @@ class Purge:
         return self.source, self.least, self.most
 
 
-@attrs.frozen(kw_only=True, eq=False)
-class Progress:
+class Progress(Struct, frozen=True, kw_only=True, eq=False):
     """What one step has destroyed, and how the next is to go on."""
 
-    destroyed: collections.Counter[str] = attrs.Factory(collections.Counter)
+    destroyed: collections.Counter[str] = field(default_factory=collections.Counter)
     win: int | None = None  # This window is not yet finished.
     position: int = 0  # Its entries before here are.
     waits: bool = False  # Its turn must end first.

@@ -38,8 +38,9 @@ def decode(stored: bytes) -> Difference:
     return msgspec.msgpack.decode(stored, type=Difference)
 
 
-def between(old: bytes, new: bytes) -> list[Piece]:
-    done = _same(old, 0, new, 0)
+def between(old: bytes, new: bytes, same: int = 0) -> list[Piece]:
+    """Their first `same` bytes are known to be equal, and are not compared."""
+    done = same + _same(old, same, new, same)
     pieces: list[Piece] = [(0, done)] if done else []
     # Of equal anchors the first is kept, since the run from there is likely to be the longest.
     anchors = {old[at : at + _ANCHOR]: at for at in reversed([*_quotes(old, done)])}

@@ -6,7 +6,7 @@ An answer is made from its turn's requests, so it is stored only while those are
 
 from collections.abc import Iterable
 
-import attrs
+from msgspec import Struct
 
 from wryme_actors.errors import Refused
 from wryme_actors.memory.hits import Period
@@ -16,8 +16,7 @@ from wryme_actors.store.row import Row, digest, has_prefix
 _ONE = "WHERE win = ? AND turn = ? AND digest = ?"
 
 
-@attrs.frozen(kw_only=True)
-class Choice:
+class Choice(Struct, frozen=True, kw_only=True):
     prefix: str | None
     window: str | None
     period: Period | None

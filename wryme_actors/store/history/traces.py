@@ -11,6 +11,7 @@ from typing import TypeVar
 
 import attrs
 import msgspec
+from msgspec import Struct
 
 from wryme_actors.errors import Refused
 from wryme_actors.history.view import ERASED, NAMELESS
@@ -28,8 +29,7 @@ _IN_ORDER = {
 _INSERT = insertion("traces", ("win", "turn", "number", "body", "chain", "chained", "request"))
 
 
-@attrs.frozen(eq=False)
-class Traced:
+class Traced(Struct, frozen=True, eq=False):
     """An attempt with its body, or a call."""
 
     what: Attempt | CallTrace

@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 import attrs
+from msgspec import Struct
 
 from wryme_actors.errors import Refused
 from wryme_actors.history.entries import Call
@@ -27,8 +28,7 @@ _CLEAR = Deferrable("approvals", ["win"], "DELETE FROM approvals WHERE win = ?")
 _IN_WINDOW = "(win = ? OR approvals.root = ?)"
 
 
-@attrs.frozen
-class Verdict:
+class Verdict(Struct, frozen=True):
     """`text` is the reason for a denial, or the result of a call that was resolved or failed."""
 
     kind: Literal["approved", "denied", "resolved", "failed", "expired"]

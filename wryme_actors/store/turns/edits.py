@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Generic, TypeVar
 
 import attrs
+from msgspec import Struct
 
 from wryme_actors.errors import Refused
 from wryme_actors.history.entries import (
@@ -37,8 +38,7 @@ from wryme_actors.store.turns import removals, turns
 T = TypeVar("T")
 
 
-@attrs.frozen(eq=False)
-class Done(Generic[T]):
+class Done(Struct, Generic[T], frozen=True, eq=False):
     result: T
 
 

@@ -10,6 +10,7 @@ import itertools
 from collections.abc import Callable, Mapping, Sequence
 
 import attrs
+from msgspec import Struct
 
 from wryme_actors.errors import WindowBroken
 from wryme_actors.history import attachments
@@ -42,8 +43,7 @@ from wryme_actors.store.turns import approvals, delegates, removals
 from wryme_actors.store.turns.approvals import Guarded
 
 
-@attrs.frozen(eq=False)
-class Intake:
+class Intake(Struct, frozen=True, eq=False):
     """What a window's station and tools mean for the input that it takes in."""
 
     room: float  # bytes of input between two steps, attachments included
@@ -52,8 +52,7 @@ class Intake:
     clock: Clock | None = None  # if the model is told the time
 
 
-@attrs.frozen(eq=False)
-class Briefing:
+class Briefing(Struct, frozen=True, eq=False):
     """What the next request needs from the store."""
 
     entries: list[Entry]
@@ -64,16 +63,14 @@ class Briefing:
     exposure: Sources
 
 
-@attrs.frozen(eq=False)
-class Begun:
+class Begun(Struct, frozen=True, eq=False):
     row: Row
     earlier: int  # the length of the history before the briefing's entries
     briefing: Briefing | None  # none for a resumed turn, which may owe results first
     spent: Usage  # by a resumed turn, so far
 
 
-@attrs.frozen(kw_only=True, eq=False)
-class Record:
+class Record(Struct, frozen=True, kw_only=True, eq=False):
     """What a turn has to write down since it last did."""
 
     known: int  # the length of the history, as far as the turn knows
@@ -83,8 +80,7 @@ class Record:
     prodded: bool = False
 
 
-@attrs.frozen(eq=False)
-class Ending:
+class Ending(Struct, frozen=True, eq=False):
     status: Status
     text: str = ""
     error: str | None = None

@@ -13,7 +13,7 @@ import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
-import attrs
+from msgspec import Struct
 
 WORKSPACE = "/workspace"  # This is where a command finds its window's folder.
 
@@ -31,8 +31,7 @@ _APART = ("--unshare-all", "--unshare-user", "--cap-drop", "ALL", "--hostname", 
 _PROBE_SECONDS = 10
 
 
-@attrs.frozen
-class Sandbox:
+class Sandbox(Struct, frozen=True):
     program: str
     sizes: bool  # whether it can cap /tmp, which takes bubblewrap 0.7
 

@@ -19,8 +19,8 @@ import math
 from collections.abc import Callable
 from typing import TypeVar
 
-import attrs
 import trio
+from msgspec import Struct, field
 
 from wryme_actors.config.limits import Limits
 from wryme_actors.errors import ToolError
@@ -28,16 +28,14 @@ from wryme_actors.errors import ToolError
 T = TypeVar("T")
 
 
-@attrs.define(eq=False)
-class _Share:
+class _Share(Struct, eq=False):
     key: tuple[int, bool]
     threads: int = 0  # including the abandoned ones
     abandoned: int = 0
-    waiting: collections.deque["_Claim"] = attrs.Factory(collections.deque)
+    waiting: collections.deque["_Claim"] = field(default_factory=collections.deque)
 
 
-@attrs.define(eq=False)
-class _Claim:
+class _Claim(Struct, eq=False):
     """One call's claim to a thread.
 
     Trio takes it as the call's limiter. That is how we hear of the thread's end, even after the
@@ -49,8 +47,8 @@ class _Claim:
     has_thread: bool = False
     abandoned: bool = False
     refusal: str | None = None
-    decided: trio.Event = attrs.Factory(trio.Event)
-    ended: trio.Event = attrs.Factory(trio.Event)
+    decided: trio.Event = field(default_factory=trio.Event)
+    ended: trio.Event = field(default_factory=trio.Event)
 
     async def acquire_on_behalf_of(self, borrower: object) -> None:
         await self.pool._acquire(self)

@@ -10,7 +10,7 @@ import contextvars
 from collections.abc import Iterator
 from typing import Any
 
-import attrs
+from msgspec import Struct, field
 
 from wryme_actors.config.limits import DEFAULTS
 from wryme_actors.errors import ConfigError
@@ -23,13 +23,12 @@ class TooMuchWork(ConfigError):
     """A schema, or a value that is checked against it, takes more than its steps."""
 
 
-@attrs.define
-class Meter:
+class Meter(Struct):
     most: int
     outer: "Meter | None"
     spent: float = 0
     depth: int = 0  # of the subschemas that are being checked, one inside another
-    patterns: dict[tuple[str, int], Any] = attrs.Factory(dict)  # compiled, and paid for
+    patterns: dict[tuple[str, int], Any] = field(default_factory=dict)  # compiled, and paid for
 
 
 _current = contextvars.ContextVar[Meter | None]("meter", default=None)

@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import Any
 
 import attrs
+from msgspec import Struct
 
 from wryme_actors import telemetry
 from wryme_actors.bus.signals import Bus
@@ -28,8 +29,7 @@ from wryme_actors.turn import typed_answers
 from wryme_actors.turn.journal import Journal
 
 
-@attrs.frozen(eq=False)
-class _Turn:
+class _Turn(Struct, frozen=True, eq=False):
     wait: Callable[[], Awaitable[Reply]]
 
 

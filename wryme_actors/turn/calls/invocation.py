@@ -8,7 +8,7 @@ from typing import Any
 import attrs
 import trio
 
-from wryme_actors import conversion, telemetry
+from wryme_actors import telemetry
 from wryme_actors.errors import Refused, ToolError
 from wryme_actors.history import attachments
 from wryme_actors.history.attachments import Attachment
@@ -168,6 +168,8 @@ class Invocation:
         return verdict.text
 
     async def _words(self, value: object, tool: Tool) -> str:
+        from wryme_actors import conversion  # A program without tools needs none of it.
+
         text, given = words_and_attachments(value)
         attached = []
         for one in given:

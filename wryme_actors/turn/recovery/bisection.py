@@ -10,6 +10,7 @@ import functools
 from collections.abc import Sequence
 
 import attrs
+from msgspec import Struct
 
 from wryme_actors.history import view
 from wryme_actors.history.compaction import is_answer, is_sent
@@ -24,8 +25,7 @@ Suspect = tuple[int, str]  # This is a position, and a part of the entry there.
 _LONG = 1_000  # A text of this many bytes may be refused for its length alone.
 
 
-@attrs.frozen
-class Culprit:
+class Culprit(Struct, frozen=True):
     """`part` of the entries from `start` up to the one at `position` is refused."""
 
     position: int
@@ -34,8 +34,7 @@ class Culprit:
     start: int
 
 
-@attrs.frozen
-class TooBig:
+class TooBig(Struct, frozen=True):
     """No one thing is refused for what it says. `entry` is too long by itself, if there is one."""
 
     entry: Entry | None = None

@@ -5,6 +5,7 @@ that, later. History is dropped without a summary only when the caller has prove
 """
 
 import attrs
+from msgspec import Struct, structs
 
 from wryme_actors.config.limits import Limits
 from wryme_actors.errors import Refused
@@ -36,8 +37,7 @@ _INSTRUCTIONS = (
 )
 
 
-@attrs.frozen(eq=False)
-class Compacted:
+class Compacted(Struct, frozen=True, eq=False):
     """A summary that is not stored yet, and what would be lost by it, in a sentence."""
 
     summary: Summary
@@ -49,8 +49,7 @@ class Compacted:
         return Compacted(attrs.evolve(self.summary, usage=usage), self.loss or earlier.loss)
 
 
-@attrs.frozen(eq=False)
-class _Unsummarised:
+class _Unsummarised(Struct, frozen=True, eq=False):
     why: str
     beginning: str = ""  # This is a summary that was cut short, which is better than none.
 
@@ -143,8 +142,8 @@ class Compactor:
         most = max(_readable(room, self._limits), 2 * whole // _MOST_PARTS)
         done: Compacted | None = None
         while True:
-            rest = attrs.evolve(cut, count=transcript.count_before(stop))
-            part = attrs.evolve(cut, count=compaction.first_part(transcript, rest, most).count)
+            rest = structs.replace(cut, count=transcript.count_before(stop))
+            part = structs.replace(cut, count=compaction.first_part(transcript, rest, most).count)
             outcome = await self._summarise_part(transcript, part, room)
             if isinstance(outcome, _Unsummarised):
                 return done or outcome
@@ -172,7 +171,7 @@ class Compactor:
             except Fault as fault:
                 if fault.passing:
                     raise
-                failure, sighted = attrs.evolve(failure, why=str(fault)), False
+                failure, sighted = structs.replace(failure, why=str(fault)), False
                 if not shown:  # Otherwise an image or a PDF is the likelier cause.
                     cut, room = compaction.smaller(transcript, cut) or cut, room * 2 // 3
                 continue

@@ -8,6 +8,7 @@ believed only if a probe with still more in it is counted no higher.
 from collections.abc import Callable
 
 import attrs
+from msgspec import structs
 
 from wryme_actors.history import compaction
 from wryme_actors.history.entries import PERSON, Entry, Message, Step, Thought, Words
@@ -99,7 +100,7 @@ class ContextSize:
             advice = f"shorten the input, or {size.how_to_raise if size else 'raise that size'}"
             raise Truncated(cause, advice, overflow=True, shop=route.origin.shop)
         if context.stated and abs(usage.total_tokens - context.stated.tokens) <= _LAST_TOKENS:
-            return attrs.evolve(answer, cut_short=answer.cut_short or CONTEXT_FULL)
+            return structs.replace(answer, cut_short=answer.cut_short or CONTEXT_FULL)
         if (size := context.stated) and size.cuts and usage.total_tokens > size.tokens:
             self._warn(
                 f"The answer outgrew the context of {size.tokens} tokens, so the model lost sight"
@@ -173,7 +174,7 @@ class ContextSize:
     async def _count(self, question: Question, entries: list[Entry]) -> int | None:
         probe = question.probe(entries)
         request = await self._requests.render(probe, [Stale.CHAIN])
-        answer = await self._requests.send(probe, attrs.evolve(request, until="usage"))
+        answer = await self._requests.send(probe, structs.replace(request, until="usage"))
         attempt = self._requests.sender.latest
         assert attempt
         return None if attempt.estimated else answer.usage.input_tokens

@@ -9,6 +9,7 @@ from collections.abc import Awaitable, Callable, Collection, Sequence
 from typing import Any, TypeVar
 
 import attrs
+from msgspec import structs
 
 from wryme_actors.config.shop import Quirk
 from wryme_actors.history.entries import Entry, Message
@@ -90,7 +91,7 @@ class Experiment:
         probe = self.question.probe(entries, **{"pages": (), **changes})
         request = await self.requests.render(probe, [*quirks, Stale.CHAIN])
         # A shop that refuses inside its stream does so after its first event.
-        return probe, attrs.evolve(request, until="event" if self.fault.status else "output")
+        return probe, structs.replace(request, until="event" if self.fault.status else "output")
 
 
 async def fewest(

@@ -8,7 +8,7 @@ import contextlib
 import itertools
 from collections.abc import Sequence
 
-import attrs
+from msgspec import structs
 
 from wryme_actors.config.limits import Limits
 from wryme_actors.config.protocols import PROTOCOLS
@@ -242,7 +242,7 @@ class Recovery:
         if not self._untested:
             return question
         transcript = question.transcript.plus(one.summary for one in self._untested)
-        return attrs.evolve(question, transcript=transcript, renderer=Renderer())
+        return structs.replace(question, transcript=transcript, renderer=Renderer())
 
     # The station takes no tools
 

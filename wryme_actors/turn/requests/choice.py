@@ -6,7 +6,7 @@ tools it binds for as long as the dial is set, since whoever gives their results
 
 from collections.abc import Sequence
 
-import attrs
+from msgspec import structs
 
 from wryme_actors.config.station import REQUIRED
 from wryme_actors.history.entries import INBOX, Call, Entry, Step
@@ -36,13 +36,13 @@ def is_ignored(wanted: Sequence[str], answer: Answer) -> bool:
 
 
 def with_only(wanted: Sequence[str], question: Question) -> Question:
-    return attrs.evolve(question, tools=[one for one in question.tools if one["name"] in wanted])
+    return structs.replace(question, tools=[one for one in question.tools if one["name"] in wanted])
 
 
 def in_words(wanted: Sequence[str], question: Question) -> Question:
     """The same demand, for a shop that does not enforce it."""
     demand = f"Do not answer in words. You must now call one of these tools: {', '.join(wanted)}."
-    return attrs.evolve(
+    return structs.replace(
         with_only(wanted, question),
         system=lambda pages: f"{question.system(pages)}\n\n{demand}".lstrip(),
     )

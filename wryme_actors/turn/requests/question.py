@@ -3,8 +3,8 @@
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
-import attrs
 import msgspec
+from msgspec import Struct, field, structs
 
 from wryme_actors.history import compaction
 from wryme_actors.history.entries import Entry
@@ -17,10 +17,9 @@ from wryme_actors.wire.renderer import Renderer
 _SMALLEST_CAP = 16
 
 
-@attrs.frozen(kw_only=True, eq=False)
-class Question:
+class Question(Struct, frozen=True, kw_only=True, eq=False):
     transcript: Transcript
-    renderer: Renderer = attrs.Factory(Renderer)
+    renderer: Renderer = field(default_factory=Renderer)
     system: Callable[[Sequence[Page]], str]  # It makes the system prompt around the open pages.
     pages: Sequence[Page] = ()
     tools: Sequence[Json] = ()
@@ -29,7 +28,7 @@ class Question:
     schema: Json | None = None
     final: bool = False  # The model must answer without calling tools.
     # The station's settings are changed by these, such as to cap the output.
-    settings: dict[str, object] = attrs.Factory(dict)
+    settings: dict[str, object] = field(default_factory=dict)
     # Watchers and the history see only a turn's own requests.
     purpose: Purpose = "turn"
 
@@ -43,7 +42,7 @@ class Question:
         settings = {"verbosity": _SMALLEST_CAP, "tinker_keep": None, "tinker_clip": None}
         changes["settings"] = self.settings | settings | changes.get("settings", {})
         transcript = Transcript(0, entries)
-        return attrs.evolve(
+        return structs.replace(
             self, transcript=transcript, renderer=Renderer(), purpose="probe", **changes
         )
 

@@ -9,8 +9,8 @@ import json
 import zlib
 from collections.abc import Collection, Mapping
 
-import attrs
 import msgspec
+from msgspec import Struct
 
 from wryme_actors.config.secrets import SHORTEST_IN_CONTENT, secrets_in
 from wryme_actors.config.station import Station
@@ -21,6 +21,7 @@ from wryme_actors.store.engine.thread import in_thread
 from wryme_actors.store.history import differences, traces
 from wryme_actors.store.history.differences import Difference, Marks
 from wryme_actors.store.reader import Reader
+from wryme_actors.wire.renderer import Rendered
 
 _ATTACHMENT, _KEY = b"\x01", b"\x02"
 _SHORTEST_ATTACHMENT = 128
@@ -40,8 +41,7 @@ def origin_digest(origin: Origin) -> int:
     return zlib.crc32(f"{origin.shop} {origin.model} {origin.protocol}".encode())
 
 
-@attrs.frozen(eq=False)
-class Basis:
+class Basis(Struct, frozen=True, eq=False):
     """What a request's prefix is made from, apart from the entries themselves."""
 
     origin: Origin
@@ -70,8 +70,7 @@ class Basis:
         return tuple(name for name, old, new in zip(names, before, now, strict=False) if old != new)
 
 
-@attrs.frozen(eq=False)
-class Recorded:
+class Recorded(Struct, frozen=True, eq=False):
     stored: bytes
     chain: int
     broke_prefix: tuple[str, ...]
@@ -96,15 +95,20 @@ class Recorder:
         """These attachments, by their references, are about to be sent."""
         self._unlearned |= urls
 
-    async def record(self, body: bytes, basis: Basis, turn: int, *, chained: bool) -> Recorded:
+    async def record(
+        self, request: Rendered, basis: Basis, turn: int, *, chained: bool
+    ) -> Recorded:
         """The caller must store the result, since the next `chained` body will refer to it."""
+        body, (earlier, same) = request.body, request.expected.growth
         if len(body) > _LARGE and (self._unlearned or self._references):
             outline = await in_thread(self._outline_of, body, basis.station)
         else:
             outline = self._outline_of(body, basis.station)
         # A chain begins anew once rebuilding it would read several times the body.
         old = self._outline if self._chain_bytes <= 4 * len(outline) + 16_384 else b""
-        if len(old) > _LARGE // 8 and not outline.startswith(memoryview(old)[: -_LARGE // 32]):
+        if old is earlier and outline is body:
+            pieces = differences.between(old, outline, same)
+        elif len(old) > _LARGE // 8 and not outline.startswith(memoryview(old)[: -_LARGE // 32]):
             pieces = await in_thread(differences.between, old, outline)
         else:
             pieces = differences.between(old, outline)

@@ -4,8 +4,10 @@ from collections.abc import Callable, Sequence
 
 import attrs
 import trio
+from msgspec import Struct, field, structs
 
 from wryme_actors import telemetry
+from wryme_actors.actors.mailbox import take
 from wryme_actors.actors.stream import Deltas, Failed, Finished, start_stream
 from wryme_actors.config.limits import Limits
 from wryme_actors.config.secrets import Secrets
@@ -40,13 +42,12 @@ _LONGEST_ERROR = 500
 _LONGEST_NAME = 256
 
 
-@attrs.define(eq=False)
-class _Exchange:
+class _Exchange(Struct, eq=False):
     """One attempt, as far as it has come."""
 
     question: Question
     basis: Basis
-    clock: Stopwatch = attrs.Factory(Stopwatch)
+    clock: Stopwatch = field(default_factory=Stopwatch)
     in_line: float = 0
     recorded: Recorded | None = None  # It is there from the moment that the request is sent.
     first_delta: float | None = None
@@ -95,7 +96,7 @@ class Sender:
                 self._keep_partial(exchange, self._trace(exchange, span))
                 raise
             usage = self._trace(exchange, span)
-        return answer if usage is answer.usage else attrs.evolve(answer, usage=usage)
+        return answer if usage is answer.usage else structs.replace(answer, usage=usage)
 
     async def wait(self, seconds: float) -> None:
         self.place.leave()
@@ -107,14 +108,14 @@ class Sender:
             self.place.leave()
             exchange.in_line = exchange.clock.seconds()
             exchange.recorded = await self._recorder.record(
-                request.body, exchange.basis, self._journal.row.turns, chained=own
+                request, exchange.basis, self._journal.row.turns, chained=own
             )
             messages = start_stream(
                 nursery, route.connections, request, self._limits, self._secrets, self._watched
             )
             # A cancel reaches the stream, which then still says what had come.
             with messages, trio.CancelScope(shield=True):
-                while isinstance(message := await messages.receive(), Deltas):
+                while isinstance(message := await take(messages), Deltas):
                     exchange.first_delta = exchange.first_delta or exchange.clock.seconds()
                     for piece in message.pieces if own else ():
                         self._show(piece)

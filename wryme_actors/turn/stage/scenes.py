@@ -12,8 +12,8 @@ scene, and so nothing erased is sent again.
 
 from collections.abc import Sequence
 
-import attrs
 import msgspec
+from msgspec import Struct, structs
 
 from wryme_actors.config.protocols import PROTOCOLS
 from wryme_actors.config.shop import Quirk
@@ -35,8 +35,7 @@ from wryme_actors.wire.loose import Json
 from wryme_actors.wire.protocol import protocol_named
 
 
-@attrs.frozen(eq=False)
-class Past:
+class Past(Struct, frozen=True, eq=False):
     """A turn that has ended, with its own requests by their places among its attempts."""
 
     win: int
@@ -49,8 +48,7 @@ class Past:
         return next(iter(self.attempts.values())).station
 
 
-@attrs.frozen(kw_only=True, eq=False)
-class Frame:
+class Frame(Struct, frozen=True, kw_only=True, eq=False):
     """One request, less its station."""
 
     stop: int
@@ -62,8 +60,7 @@ class Frame:
     digest: int  # of its outline
 
 
-@attrs.frozen(eq=False)
-class Scene:
+class Scene(Struct, frozen=True, eq=False):
     past: Past
     row: Row  # Its `turns` is this turn.
     start: int
@@ -77,9 +74,9 @@ def with_prompt(scene: Scene, prompt: str) -> Scene:
 
     def changed(frame: Frame) -> Frame:
         rest = frame.after_prompt.removeprefix(prompt_in(frame.after_prompt)).lstrip("\n")
-        return attrs.evolve(frame, after_prompt="\n\n".join(filter(None, [prompt, rest])))
+        return structs.replace(frame, after_prompt="\n\n".join(filter(None, [prompt, rest])))
 
-    return attrs.evolve(scene, frames=[*map(changed, scene.frames)])
+    return structs.replace(scene, frames=[*map(changed, scene.frames)])
 
 
 def past(tx: Tx, row: Row, turn: int) -> Past:
@@ -125,7 +122,7 @@ async def load(runtime: Runtime, past: Past) -> Scene:
 
 def _bounds(tx: Tx, row: Row, turn: int) -> tuple[Row, int, int]:
     first, end = (entries.first_of_turn(tx, row, one) for one in (turn, turn + 1))
-    return attrs.evolve(row, turns=turn), first, end
+    return structs.replace(row, turns=turn), first, end
 
 
 def _first_sent(tx: Tx, row: Row, turn: int, stop: int, topics: set[str]) -> int:

@@ -32,7 +32,7 @@ class ChatEncoder:
         system = [{"role": "system", "content": request.system}] if request.system else []
         named = {"type": "function", "function": {"name": request.choice}}
         body = self._items.body(head, "messages", system, openai.tail(request, head, shaped, named))
-        return body, Expected(openai.output_cap(head))
+        return body, Expected(openai.output_cap(head), growth=self._items.growth)
 
     def _messages(self, line: Line) -> list[Json]:
         match line:

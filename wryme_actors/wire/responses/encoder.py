@@ -39,7 +39,7 @@ class ResponsesEncoder:
         named = {"type": "function", "name": request.choice}
         tail |= openai.tail(request, head, {"text": {"format": shape}}, named)
         body = self._items.body(head, "input", [], tail, skip=covered)
-        return body, Expected(openai.output_cap(head), warm, previous)
+        return body, Expected(openai.output_cap(head), warm, previous, growth=self._items.growth)
 
     def _input(self, line: Line) -> list[Json]:
         match line:

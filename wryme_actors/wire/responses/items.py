@@ -1,6 +1,7 @@
 """An output item, pieced together from deltas, `done` events and the final output."""
 
 import attrs
+from msgspec import Struct, field
 
 from wryme_actors.history.entries import Call, Hosted, Part, Thought, Words
 from wryme_actors.history.text import mint_id, storable, wire_name
@@ -30,12 +31,11 @@ _INPUTS = ("arguments", "action", "queries", "code", "input", "operation")
 _OUTPUTS = ("output", "result", "results", "outputs", "tools")
 
 
-@attrs.define
-class Growing:
+class Growing(Struct):
     """Text that comes in deltas and parts, and again as a whole. The fuller version wins."""
 
     separator: str = ""
-    pieces: list[str] = attrs.Factory(list)
+    pieces: list[str] = field(default_factory=list)
     part: object = None
     part_start: int = 0
     arguments: bool = False  # whose deltas may each repeat all that came before
