@@ -10,7 +10,7 @@ import itertools
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-import attrs
+from msgspec import Struct
 
 from wryme_actors.actors.indexer import PAGE, Indexer, Pace, unindexed
 from wryme_actors.config.limits import Limits
@@ -33,8 +33,7 @@ _QUERY_CHARACTERS = 4_000
 _QUICK_ENTRIES = 512  # A quick search reads only so many of a window's last unindexed entries.
 
 
-@attrs.frozen(eq=False)
-class Searcher:
+class Searcher(Struct, frozen=True, eq=False):
     """`memory.hits.Searching` has the contract."""
 
     _scanner: Reader

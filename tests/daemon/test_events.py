@@ -8,7 +8,7 @@ import trio
 
 from tests.fixtures import until
 from wryme_actors import Notice, Stored, TurnEnded, WatcherLagged, Window
-from wryme_actors.daemon.routing import streams
+from wryme_actors.daemon.routing import streams, visit
 from wryme_actors.testing import Say
 
 
@@ -134,7 +134,7 @@ async def test_a_place_that_does_not_exist_is_refused(daemon):
 
 
 async def test_a_quiet_stream_has_a_heartbeat_and_ends_with_its_reader(daemon, monkeypatch):
-    monkeypatch.setattr(streams, "_HEARTBEAT", 0.01)
+    monkeypatch.setattr(visit, "_HEARTBEAT", 0.01)
     reader = Reader()
     async with daemon() as d:
         await d.local.window("a")

@@ -27,7 +27,7 @@ def open_streams(count):
     pacer = Pacer.of_this_loop()
     with contextlib.ExitStack() as stack:
         for _ in range(count):
-            stack.enter_context(pacer.stream())
+            stack.enter_context(pacer)
         yield pacer
 
 

@@ -11,9 +11,8 @@ import json
 import logging
 from collections.abc import Callable, Collection, Iterator, Sequence
 
-import attrs
 import trio
-from msgspec import Struct
+from msgspec import Struct, field
 
 from wryme_actors import backoff
 from wryme_actors.actors.indexer import Alarm, in_charge
@@ -51,20 +50,21 @@ class _Model(Struct, frozen=True):
         return digest(json.dumps([self.route.origin.model, self.station.extra], sort_keys=True))[:8]
 
 
-@attrs.define(eq=False)
-class Embedder:
+class Embedder(Struct, eq=False):
     _station: Callable[[], Station]  # It may change with the supervisor's stations.
     _setup: Setup
     _writer: Writer
     _scanner: Reader
     _limits: Limits
     _shared: bool  # whether other nodes use the store
-    _alarm: Alarm = attrs.Factory(Alarm)
-    _batch: trio.Lock = attrs.Factory(trio.Lock)
+    _alarm: Alarm = field(default_factory=Alarm)
+    _batch: trio.Lock = field(default_factory=trio.Lock)
     _nursery: trio.Nursery | None = None
     _failures: int = 0  # in a row
     _shunned_until: float = float("-inf")
-    _lagging: set[trio.Event] = attrs.Factory(set)  # the fillings that a search gave up waiting for
+    _lagging: set[trio.Event] = field(
+        default_factory=set
+    )  # the fillings that a search gave up waiting for
 
     # The loop
 

@@ -14,6 +14,7 @@ from typing import TypeVar
 
 import attrs
 import trio
+from msgspec import Struct
 
 from wryme_actors.actors.writer import Writer
 from wryme_actors.config.limits import Limits
@@ -79,8 +80,7 @@ class Pace:
             await trio.lowlevel.checkpoint()
 
 
-@attrs.define(eq=False)
-class _Shift:
+class _Shift(Struct, eq=False):
     """A run of commits, which gives way to turns and to searches, but never stops for them."""
 
     _writer: Writer

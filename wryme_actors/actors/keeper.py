@@ -6,8 +6,8 @@ import logging
 import traceback
 from collections.abc import Awaitable, Callable, Iterable
 
-import attrs
 import trio
+from msgspec import Struct, field
 
 from wryme_actors.actors.window import (
     Cancel,
@@ -29,13 +29,12 @@ from wryme_actors.store.turns.turns import Begun
 log = logging.getLogger("wryme_actors")
 
 
-@attrs.define(eq=False)
-class _Beginnings:
+class _Beginnings(Struct, eq=False):
     """These spare each turn a commit, and the way through the queue."""
 
     _ready: dict[int, Conversation]
     _post: Callable[[int, WindowMessage], None]
-    _begun: dict[int, Begun] = attrs.Factory(dict)
+    _begun: dict[int, Begun] = field(default_factory=dict)
 
     def run(self, tx: Tx) -> None:
         self._begun = {}
@@ -55,8 +54,7 @@ class _Beginnings:
             self._post(win, Wake(begun.row.station))
 
 
-@attrs.define(eq=False)
-class Keeper:
+class Keeper(Struct, eq=False):
     """Knows which windows are awake, and gets each message to the right one's mailbox."""
 
     _nursery: trio.Nursery
@@ -64,10 +62,10 @@ class Keeper:
     _writer: Writer
     _limits: Limits
     _redact: Callable[[str], str]
-    awake: dict[int, WindowActor] = attrs.Factory(dict)
+    awake: dict[int, WindowActor] = field(default_factory=dict)
     restarts: int = 0
     _stopping: bool = False
-    _marking: set[trio.CancelScope] = attrs.Factory(set)
+    _marking: set[trio.CancelScope] = field(default_factory=set)
 
     def wake(self, due: Due) -> None:
         self.post(due.win, Wake(due.station))

@@ -11,7 +11,7 @@ from typing import TypeVar
 
 import attrs
 import trio
-from msgspec import Struct, structs
+from msgspec import Struct, field, structs
 
 from wryme_actors.config.limits import Limits
 from wryme_actors.config.protocols import PROTOCOLS
@@ -82,8 +82,7 @@ def start_stream(
     return receive
 
 
-@attrs.define(eq=False)
-class _ProtocolStream:
+class _ProtocolStream(Struct, eq=False):
     _request: Rendered
     _decoder: Decoder
     _body: ResponseBody
@@ -91,16 +90,16 @@ class _ProtocolStream:
     _secrets: Secrets
     _watched: Callable[[], bool]
     _turn: trio.MemorySendChannel[StreamMessage]
-    _pacer: Pacer = attrs.Factory(Pacer.of_this_loop)
-    _receipt: Receipt = attrs.Factory(Receipt)
-    _last_byte: float = attrs.Factory(trio.current_time)
-    _last_event: float = attrs.Factory(trio.current_time)
+    _pacer: Pacer = field(default_factory=Pacer.of_this_loop)
+    _receipt: Receipt = field(default_factory=Receipt)
+    _last_byte: float = field(default_factory=trio.current_time)
+    _last_event: float = field(default_factory=trio.current_time)
     _first_delta: float = math.inf
     _linger_until: float = math.inf
 
     async def run(self, shop: ShopConnections) -> None:
         outcome: Answer | Fault | None = None
-        with self._turn, self._pacer.stream():
+        with self._turn, self._pacer:
             try:
                 outcome = await self._answer(shop)
             except Fault as fault:

@@ -68,8 +68,7 @@ class Returned(Struct, frozen=True):
 Line = Said | Spoke | Returned
 
 
-@attrs.define(eq=False)
-class Replay:
+class Replay(Struct, eq=False):
     _origin: Origin
     _quirks: Collection[Quirk]
     _last: Line | None = None

@@ -39,8 +39,7 @@ class ShopConnections:
     def close_for(self, seconds: float) -> None:
         self._closed_until = max(self._closed_until, trio.current_time() + seconds)
 
-    @contextlib.asynccontextmanager
-    async def place_in_line(self) -> AsyncIterator[None]:
+    async def __aenter__(self) -> None:
         """Wait, first come first served, for a stream and for the end of any Retry-After."""
         try:
             self.line.acquire_nowait()  # This spares a trip through the scheduler.
@@ -49,9 +48,12 @@ class ShopConnections:
         try:
             while trio.current_time() < self._closed_until:  # noqa: ASYNC110
                 await trio.sleep_until(self._closed_until)
-            yield
-        finally:
+        except BaseException:
             self.line.release()
+            raise
+
+    async def __aexit__(self, *_: object) -> None:
+        self.line.release()
 
     @contextlib.asynccontextmanager
     async def behind_turns(self) -> AsyncIterator[None]:

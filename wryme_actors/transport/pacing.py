@@ -8,14 +8,12 @@ wait, and turns that into a pause that a stream takes after each read. These alw
 - The pacer has no task, and a timer only while a stream pauses, so it never wakes an idle loop.
 """
 
-import contextlib
 import time
-from collections.abc import Iterator
 
 import trio
 
 _FEW_STREAMS = 16  # With no more than these, the load is not theirs, and pausing would not ease it.
-_PAUSE_PER_STREAM = 0.001  # For the same reason, the longest pause grows with their number.
+_PAUSE_PER_STREAM = 0.002  # For the same reason, the longest pause grows with their number.
 _BUSY = 0.4  # Past this share of the time, commands begin to queue behind reads.
 _GAIN = 10.0  # A loop that never waits brings the full pressure in a third of a second.
 _SAMPLE = 0.05
@@ -44,21 +42,19 @@ class Pacer(trio.abc.Instrument):
             _PACER.set(pacer := Pacer())
             return pacer
 
-    @contextlib.contextmanager
-    def stream(self) -> Iterator[None]:
+    def __enter__(self) -> None:
         """Count an open stream. The loop is measured only while there are many."""
         self._streams += 1
         if self._streams == _FEW_STREAMS + 1:
             self._sample_began = self._wait_began = time.perf_counter()
             self._waited = 0.0
             trio.lowlevel.add_instrument(self)
-        try:
-            yield
-        finally:
-            self._streams -= 1
-            if self._streams == _FEW_STREAMS:
-                trio.lowlevel.remove_instrument(self)
-                self.pressure = 0.0
+
+    def __exit__(self, *_: object) -> None:
+        self._streams -= 1
+        if self._streams == _FEW_STREAMS:
+            trio.lowlevel.remove_instrument(self)
+            self.pressure = 0.0
 
     def pause(self, longest: float, *, watched: bool) -> float:
         """For how long a stream that has just read should leave its socket alone."""

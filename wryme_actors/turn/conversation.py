@@ -47,9 +47,7 @@ class Conversation:
     def __init__(self, runtime: Runtime, win: int) -> None:
         self.begun: Begun | None = None
         self._runtime = runtime
-        self._station: str | None = (
-            None  # This is the last turn's, and None while one is beginning.
-        )
+        self._station: str | None = None  # the last turn's, or None while one is beginning
         self._win = win
         self._last_turn = 0
         self._edition = 0
@@ -75,8 +73,11 @@ class Conversation:
             # If one has begun early meanwhile, that commit has resumed it.
             self.begun, self._station = None, station
             if begun:
-                with runtime.places.running():
+                runtime.places.turns_running += 1
+                try:
                     await self._run(begun, place, scope_of(begun.row.turns))
+                finally:
+                    runtime.places.turns_running -= 1
                 self._shops_context = self._context_at(station)
         except* Lost:
             pass  # The turn was taken away. If it is given back, a `Wake` says so.

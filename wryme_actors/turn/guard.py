@@ -1,6 +1,7 @@
 """The hooks that a turn's loop runs: `before_turn` and `after_step`. A failure fails the turn."""
 
 import attrs
+from msgspec import Struct
 
 from wryme_actors.config.limits import Limits
 from wryme_actors.errors import Refused
@@ -11,12 +12,11 @@ from wryme_actors.hooks import HookChain
 from wryme_actors.turn.journal import Journal
 
 
-@attrs.define(eq=False)
-class Guard:
+class Guard(Struct, eq=False):
     _hooks: HookChain
     _journal: Journal
     _limits: Limits
-    _introduced: bool = attrs.field(default=False, init=False)
+    _introduced: bool = False
 
     async def before_turn(self) -> None:
         """The hook runs once. A turn that resumes runs it again only if nothing came of it."""

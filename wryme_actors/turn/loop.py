@@ -3,8 +3,8 @@
 import math
 from collections.abc import Callable
 
-import attrs
 import trio
+from msgspec import Struct
 
 from wryme_actors.errors import ConfigError, Refused
 from wryme_actors.history.entries import Result, Step
@@ -54,8 +54,7 @@ async def run(
     await journal.end(Ending(Status.CANCELLED, journal.last_words()))
 
 
-@attrs.frozen(eq=False)
-class Loop:
+class Loop(Struct, frozen=True, eq=False):
     """Ask the model, run its calls, and ask again, until it answers without calling anything."""
 
     _journal: Journal

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import attrs
-from msgspec import structs
+from msgspec import Struct, structs
 
 from wryme_actors.history.entries import Message, Outcome, Result, Step, Thought, Words
 from wryme_actors.memory.pages import Page, preamble
@@ -20,14 +20,13 @@ from wryme_actors.wire.loose import Json
 from wryme_actors.wire.renderer import Renderer
 
 
-@attrs.define(eq=False)
-class Model:
+class Model(Struct, eq=False):
     _journal: Journal
     _recovery: Recovery
     _renderer: Renderer
     _prompt: str
     _tools: dict[str, Tool]
-    _schema: Json | None = attrs.field(default=None, init=False)
+    _schema: Json | None = None
 
     async def ask(self, briefing: Briefing, *, final: bool) -> tuple[Step, Answer] | None:
         """Returns None if the request was refused and has been mended, so that it may go again."""

@@ -9,8 +9,6 @@ answer that is not yet stored, or a call that the store already counts as begun.
 """
 
 import collections
-import contextlib
-from collections.abc import Iterator
 
 import trio
 from msgspec import Struct, field
@@ -26,17 +24,8 @@ class _Station(Struct, eq=False):
 class Places:
     def __init__(self, most: int) -> None:
         self.most = most
-        self.turns_running = 0
+        self.turns_running = 0  # These have begun, and count with or without a place.
         self.stations = collections.defaultdict[str | None, _Station](_Station)
-
-    @contextlib.contextmanager
-    def running(self) -> Iterator[None]:
-        """Count a turn from its beginning to its end, with or without a place."""
-        self.turns_running += 1
-        try:
-            yield
-        finally:
-            self.turns_running -= 1
 
 
 class Place:

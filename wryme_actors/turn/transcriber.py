@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-import attrs
 import trio
+from msgspec import Struct
 
 from wryme_actors import backoff
 from wryme_actors.actors.writer import Writer
@@ -20,8 +20,7 @@ from wryme_actors.wire import transcriptions
 from wryme_actors.wire.faults import Fault
 
 
-@attrs.frozen(eq=False)
-class Transcriber:
+class Transcriber(Struct, frozen=True, eq=False):
     _station: Callable[[], Station] | None  # It may change with the supervisor's stations.
     _setup: Setup
     _writer: Writer

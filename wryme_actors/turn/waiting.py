@@ -9,8 +9,8 @@ import contextlib
 import math
 from collections.abc import Iterator
 
-import attrs
 import trio
+from msgspec import Struct, field
 
 from wryme_actors.bus.signals import Bus
 from wryme_actors.history.entries import Call
@@ -24,14 +24,13 @@ from wryme_actors.turn.places import Place
 _LONGEST_SLEEP = 600.0  # What is waited for goes by the wall clock, which may jump.
 
 
-@attrs.define(eq=False)
-class Waiting:
+class Waiting(Struct, eq=False):
     _journal: Journal
     _bus: Bus
     _place: Place
     _drain: Drain
     # For each unfinished call, this counts the things that it is waiting for.
-    _waits: collections.Counter[Call] = attrs.Factory(collections.Counter)
+    _waits: collections.Counter[Call] = field(default_factory=collections.Counter)
 
     async def for_briefing(self, given: Briefing | None) -> Briefing:
         """What the next request needs. A spent budget is waited out, until it renews or grows."""

@@ -10,7 +10,7 @@ import trio
 from tests.bench.contenders import ours
 from tests.bench.contenders.on_trio import gather, run
 from tests.bench.process import spawn
-from wryme_actors.daemon import serve
+from wryme_actors.daemon import collector, serve
 from wryme_actors.daemon.client import connect
 
 __all__ = ["cpu", "gather", "opened", "run"]
@@ -35,6 +35,7 @@ async def opened(url, protocol, model, store):
 
 async def main(url, protocol, model, store):
     def ready(url, token):
+        collector.tune()  # as `wryme serve` does
         print(url, flush=True)
 
     async with (

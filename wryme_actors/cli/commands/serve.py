@@ -18,6 +18,7 @@ from wryme_actors.cli.plan import Plan, plan_of
 from wryme_actors.cli.runner import Command
 from wryme_actors.cli.toolkit import Toolkit, names_in
 from wryme_actors.cli.withdrawals import Withdrawals
+from wryme_actors.daemon import collector
 from wryme_actors.daemon.channels.running import Bots
 
 log = logging.getLogger("wryme_actors")
@@ -57,6 +58,7 @@ async def serve(
     """
 
     def ready(url: str, token_path: Path) -> None:
+        collector.tune()
         say(f"Serving on {url} with the bearer token in {token_path}")
 
     def load(warn: Callable[[str], object]) -> Plan:

@@ -15,6 +15,7 @@ import contextlib
 import http
 import logging
 import math
+import os
 import resource
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -126,7 +127,7 @@ class Connection:
 
     def __init__(self, stream: trio.SocketStream, connections: Connections) -> None:
         self.socket = stream.socket
-        self.send_all, self.send_eof, self.aclose = stream.send_all, stream.send_eof, stream.aclose
+        self.send_eof, self.aclose = stream.send_eof, stream.aclose
         self.long_request = connections.long_request
         self.visitors_request = connections.visitors_request
         self.authenticated = False
@@ -156,6 +157,15 @@ class Connection:
         if self.authenticated:
             return self._idle_since + _IDLE_GRACE
         return self._opened + _STRANGER_GRACE
+
+    async def send_all(self, data: bytes) -> None:
+        """An event nearly always fits at once, which spares a trip through the scheduler."""
+        try:
+            sent = os.write(self.socket.fileno(), data)
+        except OSError:
+            sent = 0  # Trio then waits for room, or names the fault.
+        if sent < len(data):
+            await self._stream.send_all(memoryview(data)[sent:])
 
     async def receive_some(self, max_bytes: int) -> bytes | bytearray:
         data: bytes | bytearray = b""

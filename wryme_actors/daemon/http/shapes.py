@@ -30,8 +30,7 @@ class UnknownKind(WrymeError):
 def encode(value: object) -> bytes:
     # Not msgspec's encoder: a name may hold half a surrogate pair, which this one escapes.
     try:
-        plain = codec.plain(value)
-        return json.dumps(plain, default=_refuse, separators=(",", ":")).encode()
+        return _to_json(codec.plain(value)).encode()
     except (TypeError, RecursionError) as error:
         raise Refused(f"that cannot be sent to the daemon as JSON: {error}") from None
 
@@ -105,3 +104,6 @@ def _struct_default(default: object) -> object:
 
 def _refuse(value: object) -> NoReturn:
     raise Refused(f"{type(value).__name__} cannot be sent to the daemon")
+
+
+_to_json = json.JSONEncoder(default=_refuse, separators=(",", ":")).encode

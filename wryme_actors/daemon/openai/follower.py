@@ -37,7 +37,7 @@ from wryme_actors import (
 from wryme_actors.daemon.openai.errors import Rejected
 from wryme_actors.history.entries import Call, Thought, Words
 
-_QUIET = 15  # seconds; proxies drop a connection that is silent for long
+_QUIET = 15  # After so many seconds with no event, the store is looked at again.
 _ABANDONED = "The client went on without running it."
 
 
@@ -106,9 +106,6 @@ class Audience:
     async def summary_ended(self, thought: Thought) -> None:
         pass
 
-    async def keep_alive(self) -> None:
-        pass
-
 
 class Follower:
     def __init__(self, window: Window, place: Place, audience: Audience) -> None:
@@ -143,7 +140,6 @@ class Follower:
                 if event:
                     await self._hear(event)
                 else:
-                    await self._audience.keep_alive()
                     await self.look()
         return self.answer
 

@@ -29,9 +29,6 @@ class Stream(Audience, abc.ABC):
     def failure(self, error: WrymeError) -> bytes:
         """The last bytes of a stream that cannot go on."""
 
-    async def keep_alive(self) -> None:
-        await self._emit(b":\n\n")
-
 
 def frame(value: Json, event: str | None = None) -> bytes:
     return ((f"event: {event}\n" if event else "") + f"data: {json.dumps(value)}\n\n").encode()

@@ -1,8 +1,6 @@
 """Events as SSE. A window's stream gives each stored entry once and in order, across resumes."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable
-
-import trio
+from collections.abc import Awaitable, Callable
 
 from wryme_actors import Event, Refused, Stored, Window
 from wryme_actors.daemon.auth.access import Access
@@ -10,8 +8,6 @@ from wryme_actors.daemon.http.shapes import frame
 from wryme_actors.daemon.routing.route import Emit
 
 _PAGE = 100
-_HEARTBEAT = 15  # seconds; proxies drop a connection that is silent for long
-_COMMENT = b":\n\n"
 
 
 async def history_page(window: Window, start: int, limit: int) -> list[Stored]:
@@ -21,8 +17,8 @@ async def history_page(window: Window, start: int, limit: int) -> list[Stored]:
 
 async def all_events(access: Access, emit: Emit) -> None:
     async with access.watch() as events:
-        await emit(_COMMENT)
-        while event := await next_event(events, emit):
+        await emit(b":\n\n")  # This begins the answer.
+        async for event in events:
             await emit(frame(event))
 
 
@@ -49,7 +45,7 @@ async def window_events(
             raise Refused(f"there is no entry {last} to resume after; the window has {newest + 1}")
         await emit(b"id: %d\n\n" % last)  # a place to resume from, even if no event comes
         await replay(last + 1, newest + 1)
-        while event := await next_event(events, emit):
+        async for event in events:
             if isinstance(event, Stored):
                 if event.position <= newest:
                     continue
@@ -58,11 +54,3 @@ async def window_events(
                 newest = event.position
             if shown := sift(event):
                 await emit(frame(shown, newest))
-
-
-async def next_event(events: AsyncIterator[Event], emit: Emit) -> Event | None:
-    """Wait for an event, and send heartbeats meanwhile. None means that the watch has ended."""
-    while True:
-        with trio.move_on_after(_HEARTBEAT):
-            return await anext(events, None)
-        await emit(_COMMENT)

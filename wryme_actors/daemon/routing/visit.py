@@ -18,6 +18,7 @@ from wryme_actors.daemon.http.problems import HttpRefusal, Problem
 T = TypeVar("T")
 
 NO_STORE = {"Cache-Control": "no-store"}
+_HEARTBEAT = 15  # seconds; proxies drop a connection that is silent for long
 _BYTES_PER_ESCAPE = len(r"\u0000")  # the most bytes of JSON for one byte of text
 _BYTES_OF_OTHER_FIELDS = 64 * 1024
 _STREAM_HEADERS = (
@@ -65,11 +66,19 @@ class Visit(Request):
         return await self.read_body(most, "from Limits.message_bytes and Limits.image_bytes")
 
     async def unless_hung_up(self, work: Callable[[], Awaitable[T]]) -> T:
-        """Do the work. If the client leaves first, cancel it and raise `ClientDisconnect`."""
+        """Do the work. If the client leaves first, cancel it and raise `ClientDisconnect`.
+
+        Once the work has begun a stream, a comment is sent on it at every heartbeat.
+        """
 
         async def cancel_on_hangup() -> None:
-            await until_hangup(self.receive)
-            nursery.cancel_scope.cancel()
+            while True:
+                with trio.move_on_after(_HEARTBEAT):
+                    await until_hangup(self.receive)
+                    nursery.cancel_scope.cancel()
+                    return
+                if self._is_streaming:
+                    await self.emit(b":\n\n")
 
         failure: Exception = ClientDisconnect()
         async with trio.open_nursery() as nursery:

@@ -31,7 +31,6 @@ from wryme_actors.daemon.auth.access import Access
 from wryme_actors.daemon.auth.transcript import FAILED, Transcript, may_be_silence, seen
 from wryme_actors.daemon.http import shapes
 from wryme_actors.daemon.routing.route import Emit
-from wryme_actors.daemon.routing.streams import next_event
 from wryme_actors.daemon.site import messages
 from wryme_actors.daemon.site.messages import Json
 
@@ -89,7 +88,7 @@ class AnswerStream:
             reply = await self._look()
             await self._show_heard()
             while not reply:
-                if not (event := await next_event(events, self._emit)):
+                if not (event := await anext(events, None)):
                     raise Stopped("the daemon has stopped")
                 reply = await self._hear(event)
         return reply

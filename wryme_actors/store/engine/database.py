@@ -12,8 +12,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar, cast
 
-import attrs
-from msgspec import Struct
+from msgspec import Struct, field
 
 from wryme_actors.config.limits import Limits
 from wryme_actors.errors import Stopped, StoreError, WindowGone, WrymeError
@@ -131,18 +130,19 @@ class Database(abc.ABC):
     def close(self) -> None: ...
 
 
-@attrs.define(eq=False)
-class Tx:
+class Tx(Struct, eq=False):
     database: Database
     limits: Limits
     node: int
     now: float = 0.0
     writes: int = 0
-    signals: list[Signal] = attrs.Factory(list)
-    _rows: dict[int, tuple[Row, tuple[object, ...]]] = attrs.Factory(dict)
+    signals: list[Signal] = field(default_factory=list)
+    _rows: dict[int, tuple[Row, tuple[object, ...]]] = field(default_factory=dict)
     _stations: list[str] | None = None
-    _lent: dict[Row, tuple[object, ...]] = attrs.Factory(dict)  # as the operation first saw each
-    _deferred: dict[Deferrable, dict[object, Sequence[Any]]] = attrs.Factory(dict)
+    _lent: dict[Row, tuple[object, ...]] = field(
+        default_factory=dict
+    )  # as the operation first saw each
+    _deferred: dict[Deferrable, dict[object, Sequence[Any]]] = field(default_factory=dict)
 
     def attempt(self, operation: "Operation[Any]") -> None:
         """Run one operation of a batch. This raises if the whole transaction must be undone."""

@@ -13,7 +13,7 @@ import logging
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-import attrs
+from msgspec import Struct
 
 from wryme_actors.store.engine import codec
 from wryme_actors.store.engine.signals import Changed, Missed, Signal
@@ -42,8 +42,7 @@ _READ = """
 """
 
 
-@attrs.define
-class Inbox:
+class Inbox(Struct):
     """One node's place among the signals."""
 
     writer: int

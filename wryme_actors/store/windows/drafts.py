@@ -9,6 +9,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import attrs
+from msgspec import Struct
 
 from wryme_actors.errors import Refused
 from wryme_actors.history.entries import Delivery, Entry, Message, Step, sources_of
@@ -41,8 +42,7 @@ class Queued:
     zone: str | None = None
 
 
-@attrs.frozen(eq=False)
-class Snapshot:
+class Snapshot(Struct, frozen=True, eq=False):
     """A window at one moment, as far as it is to be copied."""
 
     info: WindowInfo

@@ -5,8 +5,7 @@ import functools
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import Any
 
-import attrs
-from msgspec import Struct
+from msgspec import Struct, field
 
 from wryme_actors import telemetry
 from wryme_actors.bus.signals import Bus
@@ -33,19 +32,20 @@ class _Turn(Struct, frozen=True, eq=False):
     wait: Callable[[], Awaitable[Reply]]
 
 
-@attrs.define(eq=False)
-class Delegates:
+class Delegates(Struct, eq=False):
     _journal: Journal
     _host: Host
     _bus: Bus
     _toolbox: Toolbox
     _roster: Roster
     _call: Call
-    names: list[str] = attrs.Factory(list)
+    names: list[str] = field(default_factory=list)
     usage: Usage = Usage()
-    findings: Findings = attrs.Factory(Findings)  # These are the call's.
-    _made_from: dict[str, Sources] = attrs.Factory(dict)  # each one's latest answer, by its name
-    _asked: collections.Counter[str] = attrs.Factory(collections.Counter)
+    findings: Findings = field(default_factory=Findings)  # These are the call's.
+    _made_from: dict[str, Sources] = field(
+        default_factory=dict
+    )  # each one's latest answer, by its name
+    _asked: collections.Counter[str] = field(default_factory=collections.Counter)
 
     async def ask(
         self, task: str, station: str | None, tools: Iterable[object] | None, into: Any

@@ -7,6 +7,7 @@ from typing import Any
 
 import attrs
 import trio
+from msgspec import Struct, field
 
 from wryme_actors import telemetry
 from wryme_actors.errors import Refused, ToolError
@@ -35,8 +36,7 @@ UNKNOWN = (
 )
 
 
-@attrs.define(eq=False)
-class Invocation:
+class Invocation(Struct, eq=False):
     """`run` and `give_up` each add the call's result to the journal, unless they are cancelled."""
 
     _call: Call
@@ -44,7 +44,7 @@ class Invocation:
     _host: Host
     _waiting: Waiting
     _delegates: Delegates
-    _clock: Stopwatch = attrs.Factory(Stopwatch)
+    _clock: Stopwatch = field(default_factory=Stopwatch)
     _waited: float = 0.0
     _decided_by: str | None = None
     _shown: Sequence[Attachment] = ()

@@ -6,6 +6,7 @@ from typing import Any
 
 import attrs
 import trio
+from msgspec import Struct
 
 from wryme_actors.config.roster import some_names
 from wryme_actors.errors import ToolError
@@ -38,8 +39,7 @@ _METERS_PER_STEP = 3  # One call that uses up its steps leaves enough for the ot
 _STEPS_PER_NAME = 20  # It takes this much to see how near a tool's name is to a wrong one.
 
 
-@attrs.define(eq=False)
-class Calls:
+class Calls(Struct, eq=False):
     _tools: dict[str, Tool]
     _journal: Journal
     _host: Host

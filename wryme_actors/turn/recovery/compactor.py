@@ -5,7 +5,7 @@ that, later. History is dropped without a summary only when the caller has prove
 """
 
 import attrs
-from msgspec import Struct, structs
+from msgspec import Struct, field, structs
 
 from wryme_actors.config.limits import Limits
 from wryme_actors.errors import Refused
@@ -54,8 +54,7 @@ class _Unsummarised(Struct, frozen=True, eq=False):
     beginning: str = ""  # This is a summary that was cut short, which is better than none.
 
 
-@attrs.define(eq=False)
-class Compactor:
+class Compactor(Struct, eq=False):
     _journal: Journal
     _requests: Requests
     _context: ContextSize
@@ -63,7 +62,7 @@ class Compactor:
     _limits: Limits
     _put_off: bool = False  # The summariser has failed, so only an overflow tries it again.
     # Once an overflow is proved, the tries that all ran out of room are not made again.
-    _too_long: dict[tuple[int, int], _Unsummarised] = attrs.Factory(dict)
+    _too_long: dict[tuple[int, int], _Unsummarised] = field(default_factory=dict)
 
     async def when_near(self, question: Question) -> None:
         """Compact if the turn's next question nears the context or the byte limit."""

@@ -7,8 +7,7 @@ believed only if a probe with still more in it is counted no higher.
 
 from collections.abc import Callable
 
-import attrs
-from msgspec import structs
+from msgspec import Struct, structs
 
 from wryme_actors.history import compaction
 from wryme_actors.history.entries import PERSON, Entry, Message, Step, Thought, Words
@@ -32,8 +31,7 @@ class Truncated(Fault):
     """The shop answered without having read all of the request."""
 
 
-@attrs.define(eq=False)
-class ContextSize:
+class ContextSize(Struct, eq=False):
     _requests: Requests
     _warn: Callable[[str], None]
 

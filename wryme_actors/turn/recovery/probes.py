@@ -8,8 +8,7 @@ import hashlib
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from typing import Any, TypeVar
 
-import attrs
-from msgspec import structs
+from msgspec import Struct, field, structs
 
 from wryme_actors.config.shop import Quirk
 from wryme_actors.history.entries import Entry, Message
@@ -30,15 +29,14 @@ class Inconclusive(Exception):
         self.fault = fault
 
 
-@attrs.define(eq=False)
-class Experiment:
+class Experiment(Struct, eq=False):
     """The probes that follow one refusal. The same probe is not sent twice, unless `again`."""
 
     requests: Requests
     question: Question
     fault: Fault
     settings_pass: bool = False  # A harmless message is known to be taken.
-    _known: dict[bytes, bool] = attrs.Factory(dict)
+    _known: dict[bytes, bool] = field(default_factory=dict)
 
     async def passes(
         self,

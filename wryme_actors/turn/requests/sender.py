@@ -104,7 +104,7 @@ class Sender:
 
     async def _exchange(self, route: Route, request: Rendered, exchange: _Exchange) -> Answer:
         own = exchange.question.purpose == "turn"
-        async with route.connections.place_in_line(), trio.open_nursery() as nursery:
+        async with route.connections, trio.open_nursery() as nursery:
             self.place.leave()
             exchange.in_line = exchange.clock.seconds()
             exchange.recorded = await self._recorder.record(

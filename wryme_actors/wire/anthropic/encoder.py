@@ -9,8 +9,8 @@ Cache marks are put in as the body is joined. They are in neither the settled by
 
 import itertools
 
-import attrs
 import msgspec
+from msgspec import Struct, field, structs
 
 from wryme_actors.config.shop import Quirk
 from wryme_actors.history.entries import INBOX, Call
@@ -30,14 +30,12 @@ _AFTER_LAST_BLOCK = len(b"}]},")
 _encode = msgspec.json.encode
 
 
-@attrs.define
-class _Round:
+class _Round(Struct):
     step: Spoke | None = None
-    after: list[Said | Returned] = attrs.Factory(list)
+    after: list[Said | Returned] = field(default_factory=list)
 
 
-@attrs.define
-class _Writer:
+class _Writer(Struct):
     """Writes rounds as JSON, with a comma after each message. A copy carries on from here."""
 
     seal: str
@@ -121,7 +119,7 @@ class MessagesEncoder:
         for round, following in itertools.pairwise(self._rounds):
             self._settled += self._writer.write(round, following.step)
         del self._rounds[:-1]
-        writer = attrs.evolve(self._writer)
+        writer = structs.replace(self._writer)
         last = writer.write(self._rounds[0], None)
         self.thoughts_left_out = writer.thoughts_left_out
 
