@@ -1,7 +1,7 @@
 """The benchmark. It prints Markdown tables.
 
 python -m tests.bench [peers] [live] [quiet] [tls] [daemon] [features]
-python -m tests.bench [thousand] [growth] [scale] [postgres] [soak] [search]
+python -m tests.bench [thousand] [growth] [scale] [postgres] [aged] [soak] [search]
 CONVERSATIONS=FILE python -m tests.bench evidence
 AGAINST=CHECKOUT python -m tests.bench against quiet
 
@@ -260,13 +260,17 @@ def postgres(shop):
     table(rows[0], [row.values() for row in rows])
 
 
+def aged(_):
+    subprocess.run([sys.executable, "-m", "tests.bench.aged"], cwd=ROOT, check=True)
+
+
 def soak(shop):
     measures(shop, ("{} minutes", int(os.environ.get("MINUTES", 20)), "soak"))
 
 
 def main(*chosen):
     usual = (peers, live, quiet, tls, daemon, features)
-    others = (thousand, against, growth, scale, postgres, soak, search, evidence)
+    others = (thousand, against, growth, scale, postgres, aged, soak, search, evidence)
     parts, results = {part.__name__: part for part in (*usual, *others)}, {}
     if not set(chosen) <= set(parts):
         sys.exit(__doc__)

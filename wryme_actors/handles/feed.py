@@ -1,6 +1,7 @@
 """A durable feed: every ended turn, in order, until it is acknowledged."""
 
 import collections
+import contextlib
 from typing import Self
 
 import trio
@@ -17,6 +18,7 @@ from wryme_actors.turn.runtime import Runtime
 
 _PAGE = 32
 _LOOKS = 20
+_LONGEST_QUIET = 256  # After so many turns outside its prefix, a feed stores that it is past them.
 
 
 class Feed:
@@ -97,13 +99,17 @@ class Feed:
         wanted = (after or 0) + 1
         first = self._quiet.stop if wanted in self._quiet else wanted
 
-        def read(tx: Tx) -> tuple[int, list[tuple[int, Reply]]]:
+        def read(tx: Tx) -> tuple[int, int, list[tuple[int, Reply]]]:
             last = feed.last_place(tx) if self._prefix and most else 0
-            return last, feed.read(tx, self._key, first - 1, most, settled, self._prefix)
+            found = feed.read(tx, self._key, first - 1, most, settled, self._prefix)
+            return feed.acknowledged(tx, self._key) if last else 0, last, found
 
-        last, found = await reader.read(read)
+        acknowledged, last, found = await reader.read(read)
         if not found:
             self._quiet = range(wanted, last + 1)
+            if acknowledged >= wanted - 1 and last - acknowledged > _LONGEST_QUIET:
+                with contextlib.suppress(StoreError):  # Other handles then read those turns again.
+                    await writer.commit(feed.advance, self._key, last)
         return found
 
 

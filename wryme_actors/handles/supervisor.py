@@ -298,10 +298,11 @@ class Windows:
         groups = {by} if isinstance(by, str) else set(by)
         if not (groups <= set(usage.GROUPS) and checks.instance("separator", separator, str)):
             raise Refused(f"usage is grouped by any of {', '.join(usage.GROUPS)}, at a separator")
-        days = day or since or datetime.date.min, day or datetime.date.max
-        chosen = window, self._prefix(prefix), days
-        found = await in_pages(lambda *page: self._reader.read(usage.daily, *chosen, *page))
-        return usage.grouped(found, groups, separator)
+        days = (first, day or datetime.date.max) if (first := day or since) else None
+        chosen = window, self._prefix(prefix), days, groups
+        return await self._runtime.scanner.read(
+            lambda tx: usage.grouped(usage.summed(tx, *chosen), groups, separator)
+        )
 
     @contextlib.asynccontextmanager
     async def watch(self) -> AsyncIterator[Events]:

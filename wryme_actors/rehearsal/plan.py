@@ -16,7 +16,8 @@ from wryme_actors.errors import ConfigError, Refused, WindowGone
 from wryme_actors.rehearsal.report import Skipped
 from wryme_actors.store.engine.database import Tx
 from wryme_actors.store.history import rehearsals
-from wryme_actors.store.row import Confined, Row, digest
+from wryme_actors.store.prefixes import Confined
+from wryme_actors.store.row import Row, digest
 from wryme_actors.tools.periods import Moment, period
 from wryme_actors.transport.routing import Router
 from wryme_actors.turn.runtime import Runtime

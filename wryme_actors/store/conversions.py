@@ -19,7 +19,7 @@ from wryme_actors.store.book import books, pages, threads
 from wryme_actors.store.engine import codec
 from wryme_actors.store.engine.database import Corrupt, Database, Tx
 from wryme_actors.store.history import blobs, entries, sourced
-from wryme_actors.store.row import Row, digest, person_key
+from wryme_actors.store.row import Row, digest, family_of, hour_of, person_key
 from wryme_actors.store.windows import drafts, windows
 
 
@@ -31,6 +31,7 @@ def convert(database: Database, version: int) -> None:
         _note_last_activity(tx)
     if version in (1, 2):
         _mark_revisions(tx)
+        _index_windows(tx)
         _index_books(tx)
         _share_out_the_empty_circle(tx)
         _bring_back_lost_books(tx)
@@ -79,6 +80,14 @@ def _mark_revisions(tx: Tx) -> None:
             tx.run(
                 sql, entries.revises(entry), entries.lull(tx, win, position, entry), win, position
             )
+
+
+def _index_windows(tx: Tx) -> None:
+    tx.save()
+    for win, name, active in tx.run("SELECT id, text_of(name_json), active FROM windows"):
+        with contextlib.suppress(ValueError, AttributeError):  # Its name is corrupt.
+            sql = "UPDATE windows SET family = ?, active_hour = ? WHERE id = ?"
+            tx.run(sql, family_of(json.loads(name)), hour_of(active), win)
 
 
 def _measure_reaches(tx: Tx) -> None:

@@ -55,6 +55,7 @@ class Row(Struct, eq=False):
     # What the window is
     id: int
     name_json: str  # Any text is a valid name, and no database takes any text, so this is JSON.
+    family: str  # `family_of` the name, by which an index finds the windows within a prefix
     settings_json: str
     circle: str  # a digest of the circle's name, else `person`, else `own_circle`; empty at first
     person: str | None  # `person_key` of the person to whom it is private
@@ -64,6 +65,7 @@ class Row(Struct, eq=False):
     draft: int  # whether this is a fork or an import that is not yet whole
     source: int | None  # for the draft of a fork, the window that it copies
     active: float  # when something last entered the queue or the history
+    active_hour: int  # the same in whole hours, so that its index seldom has to change
 
     # Its latest turn
     turns: int  # the number of the latest turn that has begun
@@ -181,8 +183,11 @@ class Row(Struct, eq=False):
     # Making a window
 
     def take_name(self, name: str) -> None:
-        self.name_json = json.dumps(name)
+        self.name_json, self.family = json.dumps(name), family_of(name)
         self.measure_reach()
+
+    def note_activity(self, now: float) -> None:
+        self.active, self.active_hour = now, hour_of(now)
 
     def measure_reach(self) -> None:
         shared = [*filter(None, [self.settings.circle, self.settings.person])]
@@ -266,7 +271,8 @@ class Row(Struct, eq=False):
     # The next turn. After most of these moves, `wakeups.reschedule` must work out `due` afresh.
 
     def add_item(self, now: float) -> None:
-        self.backlog, self.active = self.backlog + 1, now
+        self.backlog += 1
+        self.note_activity(now)
 
     def remove_item(self) -> None:
         self.backlog -= 1
@@ -322,7 +328,8 @@ class Row(Struct, eq=False):
     # The history and the book
 
     def add_entry(self, now: float) -> None:
-        self.length, self.active = self.length + 1, now
+        self.length += 1
+        self.note_activity(now)
 
     def see(self, sources: Sources, *, only: bool = False) -> None:
         """The model can now see text with these sources, or `only` such text."""
@@ -388,23 +395,10 @@ def person_key(id: str) -> str:
     return f"@{digest(id)}"
 
 
-class Confined(str):
-    """A prefix of windows' names. Their circles and persons must share its first `own` letters."""
-
-    own: int
-
-    def __new__(cls, prefix: str, own: int) -> "Confined":
-        made = super().__new__(cls, prefix)
-        made.own = own
-        return made
+def family_of(name: str) -> str:
+    first, slash, _ = name.partition("/")
+    return slash and digest(first)[:12]
 
 
-def has_prefix(
-    prefix: str | None, column: str = "text_of(name_json)", windows: str | None = "windows"
-) -> tuple[str, int, str]:
-    """A condition on a name, and its two values. `windows` is its table, if it is a window's."""
-    opening = json.dumps(prefix or "")[:-1]
-    condition = f"substr({column}, 1, CAST(? AS INTEGER)) = ?"
-    if windows and isinstance(prefix, Confined):
-        condition += f" AND coalesce({windows}.reach >= {prefix.own:d}, TRUE)"
-    return condition, len(opening), opening
+def hour_of(time: float) -> int:
+    return int(time // 3600)

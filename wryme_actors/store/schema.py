@@ -201,6 +201,17 @@ MIGRATIONS = {
         CREATE TABLE erasures (id {serial}, free_pages {count});
         ALTER TABLE windows ADD COLUMN person TEXT;
         ALTER TABLE windows ADD COLUMN reach BIGINT;
+        ALTER TABLE windows ADD COLUMN family TEXT NOT NULL DEFAULT '';
+        ALTER TABLE windows ADD COLUMN active_hour {count};
+        CREATE INDEX windows_family ON windows (family, id);
+        CREATE INDEX windows_active ON windows (active_hour, id);
+        DROP INDEX windows_broken;
+        CREATE INDEX windows_troubled ON windows (id)
+            WHERE broken IS NOT NULL OR failed_turns > 0 OR (paused = 1 AND root IS NULL);
+        CREATE INDEX spending_day ON spending (day);
+        CREATE INDEX deleted_windows_named ON deleted_windows (win) WHERE name_json IS NOT NULL;
+        CREATE INDEX items_time ON items (due, id);
+        CREATE INDEX pages_inked ON pages (inked);
         CREATE INDEX windows_person ON windows (person) WHERE person IS NOT NULL;
         ALTER TABLE state ADD COLUMN person TEXT;
         CREATE INDEX state_person ON state (person) WHERE person IS NOT NULL;
@@ -246,6 +257,10 @@ MIGRATIONS = {
             body TEXT NOT NULL, PRIMARY KEY (folder, key)
         );
         CREATE INDEX folder_files_doomed ON folder_files (folder) WHERE doomed = 1;
+        CREATE TABLE folder_people (
+            person TEXT NOT NULL, folder BIGINT NOT NULL, PRIMARY KEY (person, folder)
+        ) {compact};
+        CREATE INDEX folder_people_folder ON folder_people (folder);
         CREATE TABLE folder_changes (
             id {serial}, folder BIGINT NOT NULL, win {count}, node {count}, since {count},
             people TEXT NOT NULL, doomed {count}, sources TEXT NOT NULL

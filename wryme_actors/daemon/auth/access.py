@@ -42,7 +42,7 @@ from wryme_actors.daemon.http.problems import Forbidden
 from wryme_actors.handles import copies
 from wryme_actors.handles.operations import Right
 from wryme_actors.handles.overview import Overview
-from wryme_actors.store.row import Confined
+from wryme_actors.store.prefixes import Confined
 from wryme_actors.store.windows import accounts
 
 

@@ -26,6 +26,9 @@ from wryme_actors.store.engine import erasures
 from wryme_actors.store.engine.database import Tx
 from wryme_actors.store.row import Row, digest, person_key
 
+# A row of `folder_people` may outlast the files, so it says only where to look.
+_THEIRS = "folder IN (SELECT folder FROM folder_people WHERE person = ?) AND people LIKE ?"
+
 
 class Place(Struct, frozen=True):
     """A folder, and where it is."""
@@ -92,10 +95,10 @@ def of_window(tx: Tx, row: Row) -> list[Place]:
 def of_person(tx: Tx, keys: Sequence[str]) -> list[tuple[Place, bool]]:
     """The folders that hold something of a person's, and whether each is their own."""
     sql = (
-        "SELECT id, path_json, owner FROM folders WHERE doomed = 0 AND"
-        " (owner = ? OR id IN (SELECT folder FROM folder_files WHERE people LIKE ?))"
+        "SELECT id, path_json, owner FROM folders WHERE doomed = 0 AND id IN (SELECT id FROM"
+        f" folders WHERE owner = ? UNION SELECT folder FROM folder_files WHERE {_THEIRS})"
     )
-    found = sorted({tuple(one) for key in keys for one in tx.run(sql, key, f"%{key}%")})
+    found = sorted({tuple(one) for key in keys for one in tx.run(sql, key, key, f"%{key}%")})
     return [(Place(id, Path(json.loads(path))), owner in keys) for id, path, owner in found]
 
 
@@ -131,10 +134,11 @@ def doom(tx: Tx, owner: str) -> None:
 def doom_person(tx: Tx, key: str) -> list[Sources]:
     """Their folders, and what their turns wrote in others. Returns the sources of those files."""
     doom(tx, key)
-    theirs = "WHERE doomed = 0 AND people LIKE ?"
-    tx.run(f"UPDATE folder_changes SET doomed = 1 {theirs}", f"%{key}%")
-    found = tx.run(f"SELECT folder, text_of(body) FROM folder_files {theirs}", f"%{key}%")
-    tx.run(f"UPDATE folder_files SET doomed = 1 {theirs}", f"%{key}%")
+    tx.run("UPDATE folder_changes SET doomed = 1 WHERE doomed = 0 AND people LIKE ?", f"%{key}%")
+    theirs, values = f"WHERE doomed = 0 AND {_THEIRS}", (key, f"%{key}%")
+    found = tx.run(f"SELECT folder, text_of(body) FROM folder_files {theirs}", *values)
+    tx.run(f"UPDATE folder_files SET doomed = 1 {theirs}", *values)
+    tx.run("DELETE FROM folder_people WHERE person = ?", key)
     records = ((folder, _record(body)) for folder, body in found)
     return [*{(folder, one.path): one.sources for folder, one in records if one.is_file}.values()]
 
@@ -152,7 +156,7 @@ def owed(tx: Tx) -> list[tuple[Place, bool]]:
 
 def delete(tx: Tx, folder: int) -> None:
     tx.run("DELETE FROM folders WHERE id = ?", folder)
-    for table in ("folder_files", "folder_changes"):
+    for table in ("folder_files", "folder_changes", "folder_people"):
         tx.run(f"DELETE FROM {table} WHERE folder = ?", folder)
     erasures.request(tx)
 
@@ -231,6 +235,10 @@ def add(tx: Tx, folder: int, records: Iterable[Record]) -> None:
                 "INSERT INTO folder_files VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
                 *(folder, one.key, _keys(one.sources), int(one.doomed), tx.private(body)),
             )
+            for key in _keys(one.sources).split():
+                tx.run(
+                    "INSERT INTO folder_people VALUES (?, ?) ON CONFLICT DO NOTHING", key, folder
+                )
 
 
 def drop(tx: Tx, folder: int, records: Iterable[Record]) -> None:

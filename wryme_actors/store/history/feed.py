@@ -16,21 +16,21 @@ from wryme_actors.replies import Reply, Status, Usage
 from wryme_actors.store import schema
 from wryme_actors.store.engine import codec
 from wryme_actors.store.engine.database import Tx
+from wryme_actors.store.engine.deferred import Deferrable
 from wryme_actors.store.history import usage as spending
-from wryme_actors.store.row import Row, digest, has_prefix
+from wryme_actors.store.prefixes import has_prefix, of_its_window
+from wryme_actors.store.row import Row, digest
 
 _COLUMNS = ("turn", "status", "text", "error", "details", *spending.COLUMNS)
 _HIDDEN = 0  # A turn with this place is before the start of every feed.
 _WRITTEN, _READ = ", ".join(_COLUMNS), schema.readable("turns", _COLUMNS)
-_SELECT = (
-    f"SELECT place, turns.id, text_of(name_json), {_READ}"
-    " FROM turns JOIN windows ON windows.id = win"
-)
+_SELECT = f"SELECT place, turns.id, {of_its_window('text_of(name_json)')}, {_READ} FROM turns"
 _DETAILS = ("warnings", "citations", "files", "trigger", "data", "rating")
 _ADVANCE = (
     "INSERT INTO feeds VALUES (?, ?) ON CONFLICT (digest) DO UPDATE SET place = excluded.place"
     " WHERE feeds.place < excluded.place"
 )
+_PLACE = Deferrable("turns", ["place"], "UPDATE turns SET place = ? WHERE id = ?")
 _LAST_PLACE = ""  # a row of `feeds` that no name's digest can be
 _UNPLACED = 2**52  # A cursor of this plus a turn's id stands just past that turn, wherever it goes.
 
@@ -111,7 +111,8 @@ def read(
     condition, *named = has_prefix(prefix)
 
     def select(where: str, *values: object) -> list[Any]:
-        return tx.run(f"{_SELECT} WHERE {condition} AND {where} LIMIT ?", *named, *values)
+        sql = f"{_SELECT} WHERE {of_its_window(condition)} AND {where} LIMIT ?"
+        return tx.run(sql, *named, *values)
 
     last_read = 0
     if after > _UNPLACED:
@@ -120,7 +121,7 @@ def read(
                 last_read = after - _UNPLACED
             case found:  # If the turn was deleted, what is not acknowledged comes again.
                 after = found[0][0] if found else 0
-    after = max(after, tx.value("SELECT place FROM feeds WHERE digest = ?", digest(name)) or 0)
+    after = max(after, acknowledged(tx, name))
     rows = select("place > ? ORDER BY place", after, most)
     if not tx.database.shared:
         where = "place IS NULL AND turns.id > ? ORDER BY turns.id"
@@ -130,6 +131,14 @@ def read(
         unplaced = select(where, last_read, settled, most - len(rows))
         rows += [(_UNPLACED + row[1], *row[1:]) for row in unplaced]
     return [(place, _reply(*rest)) for place, *rest in rows]
+
+
+def acknowledged(tx: Tx, name: str) -> int:
+    return tx.value("SELECT place FROM feeds WHERE digest = ?", digest(name)) or 0
+
+
+def advance(tx: Tx, name: str, place: int) -> None:
+    tx.run(_ADVANCE, digest(name), place)
 
 
 def last_place(tx: Tx) -> int:
@@ -145,7 +154,7 @@ def acknowledge(tx: Tx, name: str, id: int) -> None:
     if tx.database.shared:  # The reply may have come from `ask`, and so have no place yet.
         give_places(tx, tx.value("SELECT count(*) FROM turns WHERE place IS NULL AND id <= ?", id))
     if place := tx.value("SELECT coalesce(place, id) FROM turns WHERE id = ?", id):
-        tx.run(_ADVANCE, digest(name), place)
+        advance(tx, name, place)
 
 
 def lacks_places(tx: Tx) -> bool:
@@ -179,8 +188,7 @@ def give_places(tx: Tx, most: int) -> None:
         _LAST_PLACE,
     )
     for (id,) in tx.run(unplaced, most):  # read again, now that the lock is ours
-        last += 1
-        tx.run("UPDATE turns SET place = ? WHERE id = ?", last, id)
+        tx.defer(_PLACE, (last := last + 1, id))
     tx.run(_ADVANCE, _LAST_PLACE, last)
 
 

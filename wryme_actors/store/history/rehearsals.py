@@ -11,7 +11,8 @@ from msgspec import Struct
 from wryme_actors.errors import Refused
 from wryme_actors.memory.hits import Period
 from wryme_actors.store.engine.database import Tx
-from wryme_actors.store.row import Row, digest, has_prefix
+from wryme_actors.store.prefixes import has_prefix
+from wryme_actors.store.row import Row, digest
 
 _ONE = "WHERE win = ? AND turn = ? AND digest = ?"
 

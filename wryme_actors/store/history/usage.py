@@ -13,7 +13,8 @@ import attrs
 from wryme_actors.replies import COST_DIGITS, Usage
 from wryme_actors.store.engine.database import Tx
 from wryme_actors.store.engine.deferred import summing
-from wryme_actors.store.row import Row, digest, has_prefix
+from wryme_actors.store.prefixes import has_prefix, within
+from wryme_actors.store.row import Row, digest
 from wryme_actors.value import Value
 
 DAY = 86_400
@@ -21,7 +22,8 @@ COLUMNS = (
     *("input_tokens", "output_tokens", "cached_tokens", "reasoning_tokens", "cache_write_tokens"),
     *("cost", "unpriced"),
 )
-GROUPS = ("window", "prefix", "model", "day")
+# In SQL, "+ 0" keeps an index from being walked just for the sake of its order.
+GROUPS = {"window": "win + 0", "prefix": "win + 0", "model": "model", "day": "day"}
 _UNITS = 10**COST_DIGITS
 _DELETED = "(deleted)"
 _NO_WINDOW = 2**52  # No window has an id as high as this.
@@ -33,8 +35,9 @@ _WINDOWS_DAY = (
     "SELECT sum(input_tokens + output_tokens), sum(cost) FROM spending WHERE win = ? AND day = ?"
 )
 _STORES_DAY = "SELECT sum(tokens), sum(cost) FROM spent WHERE day = ?"
-
-Place = tuple[int, str, str]
+_AMONG = (
+    "win IN (SELECT id FROM windows WHERE {} UNION ALL SELECT win FROM deleted_windows WHERE {})"
+)
 
 
 @attrs.frozen
@@ -113,46 +116,51 @@ def exhausted(tx: Tx, row: Row | None) -> str | None:
     return None
 
 
-def daily(
+def summed(
     tx: Tx,
     window: str | None,
     prefix: str | None,
-    days: tuple[datetime.date, datetime.date],
-    after: Place | None,
-    most: int,
-) -> list[tuple[Place, DailyUsage]]:
-    """A page of the usage from the first of `days` to the last, by window, day and model."""
-    conditions = ["(win, day, model) > (?, ?, ?) AND day BETWEEN ? AND ?"]
-    values = [*(after or (0, "", "")), *(day.isoformat() for day in days)]
-    if window is not None:
-        conditions.append(
-            "win IN (SELECT id FROM windows WHERE digest = ?"
-            " UNION ALL SELECT win FROM deleted_windows WHERE digest = ?)"
-        )
-        values += [digest(window)] * 2
-    if prefix:
-        condition, *more = has_prefix(prefix, _NAME)
+    days: tuple[datetime.date, datetime.date] | None,
+    by: Collection[str],
+) -> list[DailyUsage]:
+    """The usage from the first of `days` to the last. What it is not summed `by` is arbitrary."""
+    conditions, values = ["1 = 1"], list[object]()
+
+    def require(condition: str, *more: object) -> None:
         conditions.append(condition)
-        values += more
+        values.extend(more)
+
+    if days:
+        require("day BETWEEN ? AND ?", *(day.isoformat() for day in days))
+    if window is not None:
+        require(_AMONG.format("digest = ?", "digest = ?"), *[digest(window)] * 2)
+    if prefix and (days or window is not None):
+        require(*has_prefix(prefix, _NAME))
+    elif prefix:
+        living, own = within(prefix)
+        deleted, *theirs = has_prefix(prefix, "name_json", None)
+        require(_AMONG.format(living, f"name_json IS NOT NULL AND {deleted}"), *own, *theirs)
+    keys = [GROUPS[group] for group in GROUPS if group in by]
     rows = tx.run(
-        f"SELECT win, day, model, {_NAME}, {', '.join(COLUMNS)} FROM spending"
-        " LEFT JOIN deleted_windows USING (win)"
-        f" LEFT JOIN windows ON id = win WHERE {' AND '.join(conditions)}"
-        " ORDER BY win, day, model LIMIT ?",
-        *(*values, most),
+        f"SELECT min(day), min(win), min(model), min({_NAME}),"
+        f" {', '.join(f'sum({column})' for column in COLUMNS)} FROM spending"
+        " LEFT JOIN deleted_windows USING (win) LEFT JOIN windows ON id = win"
+        f" WHERE {' AND '.join(conditions)} GROUP BY {', '.join(keys) or 'unpriced'}"
+        " ORDER BY 1, 2, 3",
+        *values,
     )
     found = []
-    for win, day, model, stored, *counts in rows:
+    for day, _, model, stored, *counts in rows:
         name = json.loads(stored) if stored else _DELETED if window is None else window
         date = datetime.date.fromisoformat(day)
-        found.append(((win, day, model), DailyUsage(name, date, from_columns(*counts), model)))
+        found.append(DailyUsage(name, date, from_columns(*counts), model))
     return found
 
 
 def grouped(rows: Iterable[DailyUsage], by: Collection[str], separator: str) -> list[DailyUsage]:
     """Sum the rows. A name's prefix is all of it up to and with its first `separator`."""
     sums: dict[tuple[object, ...], Usage] = {}
-    for row in sorted(rows, key=lambda row: str(row.day)):
+    for row in rows:
         prefix = "".join(str(row.window).partition(separator)[:2]) if "prefix" in by else None
         key = (
             row.window if "window" in by else prefix,

@@ -29,6 +29,8 @@ _DEFAULTS = {
 _SETTINGS = {
     # Every statement has an index. A plan made while a table was tiny must not stop using it.
     "enable_seqscan": "off",
+    "enable_hashjoin": "off",
+    "enable_mergejoin": "off",
     "jit": "off",
     # The server must notice a machine that has vanished.
     "tcp_keepalives_idle": "10",

@@ -17,7 +17,8 @@ import attrs
 from wryme_actors.replies import COST_DIGITS
 from wryme_actors.store.engine.database import Tx
 from wryme_actors.store.history import traces
-from wryme_actors.store.row import Row, has_prefix
+from wryme_actors.store.prefixes import has_prefix
+from wryme_actors.store.row import Row
 from wryme_actors.traces import Attempt
 
 PAGE = 2_000  # ids in one read

@@ -1,10 +1,11 @@
 """Looking across all the windows: a searchable list of them, and what waits in them.
 
-Each read scans its table, since an index for each order would slow every turn. A scan of 100,000
-windows takes about a tenth of a second, so these reads go through `Runtime.scanner`.
+The usual order, by activity, has an index. An index for each other order would slow every turn, so
+those, and a search for words, read every window. These reads therefore go through the scanner.
 """
 
 import json
+from collections import Counter
 from typing import Any, Literal, get_args
 
 import attrs
@@ -12,6 +13,7 @@ import attrs
 from wryme_actors.replies import Usage
 from wryme_actors.store.engine.database import Tx
 from wryme_actors.store.history import usage
+from wryme_actors.store.prefixes import of_its_window
 from wryme_actors.store.queue import queued
 from wryme_actors.store.queue.jobs import Job
 from wryme_actors.store.queue.queued import Pending
@@ -30,9 +32,16 @@ _STATE = """CASE
     WHEN waiting IS NULL OR waiting = 'a delegate is at work' THEN 'running'
     WHEN substr(waiting, 9, 6) = 'budget' THEN 'held'
     ELSE 'waiting' END"""
+# Three indexes together hold every window that is not idle: see the invariants in `store/row.py`.
+_NOT_IDLE = """(
+    SELECT id FROM windows WHERE owner IS NOT NULL
+    UNION SELECT id FROM windows WHERE due = 0
+    UNION SELECT id FROM windows
+    WHERE broken IS NOT NULL OR failed_turns > 0 OR (paused = 1 AND root IS NULL)
+)"""
 _SPENT = "(SELECT coalesce(sum({}), 0) FROM spending WHERE win = windows.id)"
 _ORDERS: dict[Order, str] = {
-    "active": "active",
+    "active": "active_hour {0}, active",
     "name": "lower(text_of(name_json))",
     "turns": "turns",
     "cost": _SPENT.format("cost"),
@@ -100,19 +109,37 @@ def search(
     limit: int = 50,
 ) -> FoundWindows:
     where, values = matching(prefix, query)
-    counts: dict[str, int] = dict.fromkeys(get_args(State), 0)
-    counts |= tx.run(f"SELECT {_STATE}, count(*) FROM windows WHERE {where} GROUP BY 1", *values)
+    counts = _counts(tx, prefix, query)
     if state:
         where, values = f"{where} AND {_STATE} = ?", [*values, state]
+        where += "" if state == "idle" else f" AND id IN {_NOT_IDLE}"
     if not limit or start >= (counts[state] if state else sum(counts.values())):
         return FoundWindows([], counts)
     direction = "DESC" if descending else "ASC"
     found = tx.run(
         f"SELECT id FROM windows WHERE {where}"
-        f" ORDER BY {_ORDERS[order]} {direction}, id {direction} LIMIT ? OFFSET ?",
+        f" ORDER BY {_ORDERS[order].format(direction)} {direction}, id {direction}"
+        " LIMIT ? OFFSET ?",
         *(*values, limit, start),
     )
     return FoundWindows([listed(tx, row) for (win,) in found if (row := tx.peek(win))], counts)
+
+
+def _counts(tx: Tx, prefix: str, query: str) -> dict[str, int]:
+    where, values = matching(prefix, query)
+    if prefix or query:
+        total = tx.value(f"SELECT count(*) FROM windows WHERE {where}", *values)
+    else:  # Without a condition, the database need not look at the rows.
+        drafts = tx.value("SELECT count(*) FROM windows WHERE draft = 1")
+        total = tx.value("SELECT count(*) FROM windows") - drafts
+    busy = Counter(_not_idle(tx, prefix, query).values())
+    return dict.fromkeys(get_args(State), 0) | busy | {"idle": total - busy.total()}
+
+
+def _not_idle(tx: Tx, prefix: str, query: str) -> dict[int, str]:
+    where, values = matching(prefix, query, by_family=False)
+    sql = f"SELECT id, {of_its_window(_STATE, where, 'busy.id')} FROM {_NOT_IDLE} AS busy"
+    return {win: state for win, state in tx.run(sql, *values) if state not in (None, "idle")}
 
 
 def listed(tx: Tx, row: Row) -> ListedWindow:
@@ -137,15 +164,16 @@ def listed(tx: Tx, row: Row) -> ListedWindow:
 
 
 def backlog(tx: Tx, prefix: str, most: int) -> Backlog:
-    where, values = matching(prefix, "")
+    where, values = matching(prefix, "", by_family=False)
     counts: dict[str, int] = {}
 
     def first(kind: str, table: str, wanted: str, columns: str) -> list[Any]:
         """The rows are in the order of their first two columns, and end with the window's name."""
-        source = f"FROM {table} CROSS JOIN windows WHERE windows.id = win AND {where} AND {wanted}"
-        counts[kind] = tx.value(f"SELECT count(*) {source}", *values)
-        sql = f"SELECT {columns}, text_of(name_json) {source} ORDER BY 1, 2 LIMIT ?"
-        return tx.run(sql, *values, most)
+        source = f"FROM {table} WHERE {wanted} AND {of_its_window(where)}"
+        counted = (source, *values) if prefix else (f"FROM {table} WHERE {wanted}",)
+        counts[kind] = tx.value(f"SELECT count(*) {counted[0]}", *counted[1:])
+        sql = f"SELECT {columns}, {of_its_window('text_of(name_json)')} {source}"
+        return tx.run(f"{sql} ORDER BY 1, 2 LIMIT ?", *values, most)
 
     def pending(kind: str, condition: str) -> list[PendingIn]:
         rows = first(kind, "items", condition, "items.due, items.id, text_of(body), wake, cron")
@@ -155,12 +183,13 @@ def backlog(tx: Tx, prefix: str, most: int) -> Backlog:
         ]
 
     jobs = first("jobs", "jobs", "1 = 1", "started, jobs.id, text_of(what)")
-    held = search(tx, prefix, state="held", limit=most)
-    counts["held"] = held.counts["held"]
+    rows = (tx.peek(win) for win, state in _not_idle(tx, prefix, "").items() if state == "held")
+    held = sorted(filter(None, rows), key=lambda row: (row.active, row.id), reverse=True)
+    counts["held"] = len(held)
     return Backlog(
         timers=pending("timers", "items.due > 0"),
         queued=pending("queued", "items.due = 0"),
         jobs=[JobIn(json.loads(name), Job(id, what, tx.now - at)) for at, id, what, name in jobs],
-        held=held.windows,
+        held=[listed(tx, row) for row in held[:most]],
         counts=counts,
     )

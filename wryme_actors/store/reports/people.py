@@ -4,7 +4,7 @@ import attrs
 
 from wryme_actors.store.engine.database import Tx
 from wryme_actors.store.forgetting import people
-from wryme_actors.store.reports.names import contains, matching
+from wryme_actors.store.reports.names import contains, first_of_each, matching
 from wryme_actors.store.reports.overview import ListedWindow, listed
 
 _SHOWN = 100
@@ -32,19 +32,17 @@ class Holdings:
 
 def search(tx: Tx, prefix: str, query: str, start: int, most: int) -> list[ListedPerson]:
     """The query is looked for in the names and the settings of their windows."""
-    within, values = matching(prefix, "")
+    within, values = matching(prefix, "", by_family=False)
     named, words = contains("text_of(name_json) || text_of(settings_json)", query)
-    found = tx.run(
-        "SELECT min(id), count(*), max(active) FROM windows WHERE person IS NOT NULL"
-        f" AND root IS NULL AND {within} GROUP BY person"
-        f" HAVING max(CASE WHEN {named} THEN 1 ELSE 0 END) = 1 ORDER BY 3 DESC, 1 LIMIT ? OFFSET ?",
-        *(*values, *words, most, start),
-    )
-    return [
-        ListedPerson(person=row.settings.person, windows=count, last_active=active or None)
-        for win, count, active in found
-        if (row := tx.peek(win)) and row.settings.person
-    ]
+    order = "active_hour DESC, active DESC, id"
+    private = f"FROM windows WHERE root IS NULL AND {within} AND person"
+    recent = f"SELECT person, id {private} != '' AND {named} ORDER BY {order}"
+    found = []
+    for key, win in first_of_each(tx, recent, [*values, *words], start, most):
+        [(count, active)] = tx.run(f"SELECT count(*), max(active) {private} = ?", *values, key)
+        if (row := tx.peek(win)) and (person := row.settings.person):
+            found.append(ListedPerson(person=person, windows=count, last_active=active or None))
+    return found
 
 
 def holdings(tx: Tx, prefix: str, person: str) -> Holdings:

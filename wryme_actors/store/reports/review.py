@@ -7,7 +7,7 @@ import attrs
 from wryme_actors.replies import Reply
 from wryme_actors.store.engine.database import Tx
 from wryme_actors.store.history import feed
-from wryme_actors.store.row import has_prefix
+from wryme_actors.store.prefixes import has_prefix, of_its_window
 
 Kind = Literal["failed", "down", "up"]
 
@@ -27,8 +27,8 @@ def turns(tx: Tx, prefix: str, kind: Kind, before: int, most: int) -> list[Ended
     """The latest first. A delegate's turns are left out, since its parent has the outcome."""
     within, *named = has_prefix(prefix)
     found = tx.run(
-        "SELECT win, turn, ended FROM turns CROSS JOIN windows WHERE windows.id = win"
-        f" AND {_KINDS[kind]} AND turns.id < ? AND root IS NULL AND draft = 0 AND {within}"
+        f"SELECT win, turn, ended FROM turns WHERE {_KINDS[kind]} AND turns.id < ?"
+        f" AND {of_its_window(f'root IS NULL AND draft = 0 AND {within}')}"
         " ORDER BY turns.id DESC LIMIT ?",
         *(before, *named, most),
     )

@@ -10,9 +10,9 @@ from wryme_actors.memory import passages
 from wryme_actors.memory.hits import Found, Hit, Period, Scope
 from wryme_actors.memory.matches import Match, Matches, Ranked
 from wryme_actors.memory.passages import Place
+from wryme_actors.store import prefixes
 from wryme_actors.store.engine.database import Tx
 from wryme_actors.store.history import entries
-from wryme_actors.store.row import has_prefix
 from wryme_actors.store.search import index
 from wryme_actors.store.search.index import TERMS, Progress, marks
 
@@ -23,7 +23,7 @@ _NEVER = 1e18  # PostgreSQL's driver and SQLite agree on no infinity.
 
 def windows(tx: Tx, prefix: str | None, after: int | None, most: int) -> list[tuple[int, int]]:
     """A page of the windows' ids."""
-    condition, *named = has_prefix(prefix)
+    condition, named = prefixes.within(prefix)
     where = f"{condition} AND draft = 0 AND id > ? ORDER BY id LIMIT ?"
     return tx.run(f"SELECT id, id FROM windows WHERE {where}", *named, after or 0, most)
 

@@ -20,7 +20,8 @@ from wryme_actors.store.engine.database import Tx
 from wryme_actors.store.engine.deferred import Deferrable
 from wryme_actors.store.engine.signals import Announced, Changed
 from wryme_actors.store.history import usage
-from wryme_actors.store.row import Row, digest, has_prefix
+from wryme_actors.store.prefixes import has_prefix
+from wryme_actors.store.row import Row, digest
 
 _WAITING = ("a call needs approval", "a call waits for its result")
 _OPEN = "verdict IS NULL AND (expires IS NULL OR expires > ?)"

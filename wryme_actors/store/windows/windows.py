@@ -18,8 +18,9 @@ from wryme_actors.store.engine.database import Lost, Tx
 from wryme_actors.store.engine.signals import Changed, Deleted, Signal
 from wryme_actors.store.folders import ledger
 from wryme_actors.store.history import blobs, sourced, usage
+from wryme_actors.store.prefixes import within
 from wryme_actors.store.queue import items, wakeups
-from wryme_actors.store.row import Row, digest, has_prefix
+from wryme_actors.store.row import Row, digest, hour_of
 from wryme_actors.store.settings import Changes, Known, Settings, as_json, check_together
 from wryme_actors.store.windows import accounts
 
@@ -78,11 +79,11 @@ def change(tx: Tx, row: Row, changes: Changes, known: Known) -> WindowInfo:
 def insert(tx: Tx, key: str, name: str) -> Row:
     """If another node has just made the window, this returns that one."""
     sql = (
-        "INSERT INTO windows (digest, name_json, active, home)"
-        " VALUES (?, 'null', ?, (SELECT home FROM nodes WHERE id = ?))"
+        "INSERT INTO windows (digest, name_json, active, active_hour, home)"
+        " VALUES (?, 'null', ?, ?, (SELECT home FROM nodes WHERE id = ?))"
         " ON CONFLICT (digest) DO UPDATE SET digest = excluded.digest RETURNING id"
     )
-    row = tx.window(tx.value(sql, key, tx.now, tx.node))
+    row = tx.window(tx.value(sql, key, tx.now, hour_of(tx.now), tx.node))
     row.take_name(name)
     return row
 
@@ -147,7 +148,7 @@ def listing(
     tx: Tx, prefix: str | None, skip: int, after: int | None, most: int
 ) -> list[tuple[int, WindowInfo]]:
     """A page of the windows, oldest first. The first page begins after `skip` of them."""
-    condition, *named = has_prefix(prefix)
+    condition, named = within(prefix)
     where = f"{condition} AND draft = 0 AND id > ? ORDER BY id LIMIT ? OFFSET ?"
     found = tx.peek_where(where, *named, after or 0, most, 0 if after else skip)
     return [(row.id, info(tx, row)) for row in found]
@@ -186,9 +187,15 @@ def forget_copies(tx: Tx, row: Row, instead: Signal) -> None:
     erasures.request(tx)
 
 
-def prunable(tx: Tx, idle_for: float, after: int | None, most: int) -> list[tuple[int, int]]:
-    sql = f"SELECT id, id FROM windows WHERE {_PRUNABLE} AND id > ? ORDER BY id LIMIT ?"
-    return [*map(tuple, tx.run(sql, tx.now - idle_for, after or 0, most))]
+def prunable(
+    tx: Tx, idle_for: float, after: tuple[int, int] | None, most: int
+) -> list[tuple[tuple[int, int], int]]:
+    found = tx.run(
+        f"SELECT active_hour, id FROM windows WHERE {_PRUNABLE} AND active_hour <= ?"
+        " AND (active_hour, id) > (?, ?) ORDER BY active_hour, id LIMIT ?",
+        *(before := tx.now - idle_for, hour_of(max(0, before)), *(after or (0, 0)), most),
+    )
+    return [((hour, id), id) for hour, id in found]
 
 
 def prune(tx: Tx, wins: Sequence[int], idle_for: float) -> int:

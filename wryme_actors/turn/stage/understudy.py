@@ -8,7 +8,6 @@ import copy
 from collections.abc import Iterable
 
 import attrs
-from msgspec import Struct, structs
 
 from wryme_actors.config.roster import Roster
 from wryme_actors.config.shop import Quirk
@@ -35,7 +34,8 @@ from wryme_actors.turn.stage.scenes import Frame
 from wryme_actors.wire.faults import Fault
 
 
-class Take(Struct, frozen=True, kw_only=True):
+@attrs.frozen(kw_only=True)
+class Take:
     """What came of one request: a step, or else an error."""
 
     step: Step | None = None
@@ -118,7 +118,7 @@ class Understudy:
         attempts = journal.attempts()
         sent = [differences.decode(t.request) for t in journal.traced[:1] if t.request]
         here = requests.route and requests.route.origin, hash(differences.rebuild(sent))
-        return structs.replace(
+        return attrs.evolve(
             take,
             usage=sum((one.usage for one in attempts), Usage()),
             seconds=sum(one.seconds for one in attempts if one.purpose == "turn"),

@@ -1,0 +1,1 @@
+"""The cost of everything in an old store, beside its cost in a young one."""
