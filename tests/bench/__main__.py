@@ -6,22 +6,22 @@ CONVERSATIONS=FILE python -m tests.bench evidence
 AGAINST=CHECKOUT python -m tests.bench against quiet
 
 With no part named, those of the first line run. `thousand` is the peers at 1,000 windows, which
-takes them minutes; a run with both it and `peers` draws docs/performance.svg. RUNS=3 makes three
-times as many runs, of which each contender keeps its best. `against` compares this checkout with
-another one, which must have a `.venv` of its own. So does `quiet`, if AGAINST is set. MINUTES is
-the length of the soak. `search.py` says what a file of conversations holds.
+takes them minutes; a run with both it and `peers` draws docs/performance.svg. With RUNS=3, each
+figure and each ratio is the median of three runs. `against` compares this checkout with another
+one, which must have a `.venv` of its own. So do `quiet` and `postgres`, if AGAINST is set. MINUTES
+is the length of the soak. `search.py` says what a file of conversations holds.
 """
 
 import compileall
 import os
 import platform
-import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from collections import defaultdict
 from pathlib import Path
+from statistics import median
 
 import httpx
 import psutil
@@ -75,20 +75,32 @@ def thousand(shop):
 
 
 def compare(shop, workloads):
-    """Returns the chart's panels. Contenders take turns, so that a slow minute is slow for all."""
+    """Returns the chart's panels. Contenders take turns, so that a slow minute is slow for all.
+
+    The peers are slow, so only the one that has won the first run takes part in the others.
+    """
     rows, panels, at_once = [], defaultdict(list), defaultdict(list)
-    for workload, size, runs, titles in workloads:
+
+    def run(names, tries, *job):
+        found = defaultdict(list)
+        for name in [*names] * tries:
+            found[name].append(work(shop, name, *job))
+            most = asked(shop, "most-streams")
+            at_once[name] += [most] * (job[-1] == 1_000)
+        return {n: {key: min(f[key] for f in some) for key in some[0]} for n, some in found.items()}
+
+    for workload, size, tries, titles in workloads:
         for label, protocol in PROTOCOLS.items():
-            found = defaultdict(list)
-            for name in [*MODULES] * runs * RUNS:
-                found[name].append(work(shop, name, protocol, workload, size))
-                most = asked(shop, "most-streams")
-                at_once[name] += [most] * (size == 1_000)
+            first = run(MODULES, tries, protocol, workload, size)
+            best_at = {key: min((first[name][key], name) for name in PEERS)[1] for key in titles}
+            rival = next(iter(best_at.values()))
+            later = [run([OURS, rival], tries, protocol, workload, size) for _ in range(RUNS - 1)]
             for key, title in titles.items():
-                best = {name: min(run[key] for run in found[name]) for name in MODULES}
-                ratio = min(best[name] for name in PEERS) / best[OURS]
-                rows.append([title.format(size), label, *best.values(), f"{ratio:.1f}×"])
-                panels[title.format(size)].append((f"{title.format(size)}: {label}", best))
+                cells = {n: median(r[n][key] for r in (first, *later) if n in r) for n in MODULES}
+                best = best_at[key]
+                ratio = median(r[best][key] / r[OURS][key] for r in (first, *later) if best in r)
+                rows.append([title.format(size), label, *cells.values(), f"{ratio:.1f}×"])
+                panels[title.format(size)].append((f"{title.format(size)}: {label}", cells))
     rows.sort(key=lambda row: list(panels).index(row[0]))
     table(["Work", "Protocol", *MODULES, "Best peer ÷ ours"], rows)
     if at_once[OURS]:
@@ -109,15 +121,23 @@ def streaming(shop, size, names, protocols):
 
     def rows():
         for label, protocol in protocols.items():
-            runs = [{name: run(name, protocol) for name in names} for _ in range(RUNS)]
-            best = {n: min((one[n] for one in runs), key=lambda f: f["cpu"]) for n in names}
-            for name, found in best.items():
-                cheaper = f"{best[names[-1]]['cpu'] / found['cpu']:.2f}×"
-                slower = f"{found['reply'] / found['shop']:.2f}×"
-                yield label, name, found["cpu"], cheaper, found["shop"], slower, found["small"]
+            # The bare loop is slow and only gives the scale, so it runs once.
+            runs = [
+                {name: run(name, protocol) for name in names if name != BARE or not number}
+                for number in range(RUNS)
+            ]
+            for name in names:
+                own = [one[name] for one in runs if name in one]
+                pairs = [one for one in runs if {name, names[-1]} <= one.keys()]
+                dearer = median(one[name]["cpu"] / one[names[-1]]["cpu"] for one in pairs)
+                slower = median(one["reply"] / one["shop"] for one in own)
+                cpu, shops, small = (
+                    median(f[key] for f in own) for key in ("cpu", "shop", "small")
+                )
+                yield label, name, cpu, f"{dearer:.2f}×", shops, f"{slower:.2f}×", small
 
     head = [f"{size:,} watched windows, {shop.partition(':')[0]}", "Read by", "CPU s"]
-    head += [f"CPU of {names[-1]} ÷ this", "The shop's s for a reply", "A reply's time ÷ that"]
+    head += [f"CPU ÷ that of {names[-1]}", "The shop's s for a reply", "A reply's time ÷ that"]
     table([*head, "Median small turn, s"], rows())
 
 
@@ -176,10 +196,8 @@ def against(shop):
             for label, protocol in PROTOCOLS.items():
                 found = pairs(protocol, workload, size)
                 for key, title in titles.items():
-                    here, there = (
-                        statistics.median(p[side][key] for p in found) for side in (0, 1)
-                    )
-                    ratio = statistics.median(ours[key] / theirs[key] for ours, theirs in found)
+                    here, there = (median(p[side][key] for p in found) for side in (0, 1))
+                    ratio = median(ours[key] / theirs[key] for ours, theirs in found)
                     yield title.format(size), label, here, there, f"{ratio:.2f}×"
 
     table(["Work", "Protocol", "This checkout", "The other", "This ÷ the other"], rows())
@@ -256,7 +274,8 @@ def evidence(shop):
 
 
 def postgres(shop):
-    rows = nodes.costs(f"{shop}/v1")
+    other = other_checkout() if os.environ.get("AGAINST") else None
+    rows = nodes.costs(f"{shop}/v1", RUNS, other)
     table(rows[0], [row.values() for row in rows])
 
 

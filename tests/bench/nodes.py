@@ -8,6 +8,7 @@ import contextlib
 import sys
 import time
 from collections import Counter
+from statistics import median
 
 import psutil
 import trio
@@ -18,7 +19,8 @@ from tests.postgres import server
 
 WINDOWS = 200  # on all nodes together
 TURNS = 20  # of each, before a new one takes its place
-WARM_UP, SECONDS = 3, 15
+WARM_UP, SECONDS = 3, 10
+RATE = "Turns a second"
 _COUNTS = """
     SELECT (SELECT sum(calls) FROM pg_stat_statements), pg_current_wal_lsn() - '0/0',
     (SELECT count(*) FROM turns), (SELECT posted FROM wryme), (
@@ -51,7 +53,7 @@ def cpu(*processes):
     return seconds
 
 
-def measure(postgres, url, nodes, windows):
+def measure(postgres, url, nodes, windows, **where):
     store = postgres.fresh()
     admin = store.replace("//wryme:", "//admin:") + ",public"
 
@@ -66,7 +68,7 @@ def measure(postgres, url, nodes, windows):
 
     with contextlib.ExitStack() as stack:
         processes = [
-            stack.enter_context(spawn("nodes", n, store, url, windows // nodes))
+            stack.enter_context(spawn("nodes", n, store, url, windows // nodes, **where))
             for n in range(nodes)
         ]
         for process in processes:
@@ -79,7 +81,7 @@ def measure(postgres, url, nodes, windows):
     return {
         "Nodes": nodes,
         "Windows": windows,
-        "Turns a second": turns / used["seconds"],
+        RATE: turns / used["seconds"],
         "Node CPU, ms": 1000 * used["nodes"] / turns,
         "Database CPU, ms": 1000 * used["database"] / turns,
         "Statements": used["statements"] / turns,
@@ -89,10 +91,23 @@ def measure(postgres, url, nodes, windows):
     }
 
 
-def costs(url):
+def costs(url, runs, other):
+    """The medians of some runs. Another checkout, which needs psycopg, takes turns with ours."""
+
+    def run(*size):
+        found = measure(postgres, url, *size)
+        if other:
+            theirs = measure(
+                postgres, url, *size, python=other / ".venv/bin/python", checkout=other
+            )
+            found["Turns a second ÷ the other's"] = found[RATE] / theirs[RATE]
+        return found
+
     with server.running(shared_preload_libraries="pg_stat_statements") as postgres:
         server.query(postgres.url("admin"), "CREATE EXTENSION pg_stat_statements")
-        return [measure(postgres, url, *size) for size in ((1, 1), (1, WINDOWS), (2, WINDOWS))]
+        sizes = (1, 1), (1, WINDOWS), (2, WINDOWS)
+        found = [[run(*size) for _ in range(runs)] for size in sizes]
+    return [{key: median(one[key] for one in some) for key in some[0]} for some in found]
 
 
 if __name__ == "__main__":

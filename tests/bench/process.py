@@ -27,10 +27,10 @@ def allow_files(most=None):
     resource.setrlimit(resource.RLIMIT_NOFILE, (most or min(hard, 65_536), hard))
 
 
-def spawn(module, *arguments):
+def spawn(module, *arguments, python=sys.executable, checkout=ROOT):
     """Start a module of the benchmark. Leaving the block closes its input, which stops it."""
-    command = [sys.executable, "-m", f"tests.bench.{module}", *map(str, arguments)]
-    return subprocess.Popen(command, cwd=ROOT, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    command = [python, "-m", f"tests.bench.{module}", *map(str, arguments)]
+    return subprocess.Popen(command, cwd=checkout, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
 
 
 @contextlib.contextmanager

@@ -3,6 +3,7 @@
 python -m tests.bench.scale MEASURE URL STORE SIZE
 """
 
+import contextlib
 import gc
 import itertools
 import json
@@ -20,14 +21,25 @@ import trio
 from tests.bench.contenders import QUESTION
 from tests.bench.contenders.on_trio import gather
 from tests.bench.process import allow_files
-from wryme_actors import Limits, Page, Shop, Station, Text, TurnEnded, open_supervisor
+from wryme_actors import (
+    File,
+    Limits,
+    Page,
+    Refused,
+    Shop,
+    Station,
+    Text,
+    TurnEnded,
+    open_supervisor,
+    tools,
+)
 
 PROCESS = psutil.Process()
 
 
-def opened(url, store, model, limits=Limits(), **dials):  # noqa: B008
+def opened(url, store, model, limits=Limits(), kit=(), **dials):  # noqa: B008
     shops, stations = [Shop(name="mock", url=url)], [Station(name="main", model=model, **dials)]
-    return open_supervisor(store=store, shops=shops, stations=stations, limits=limits)
+    return open_supervisor(store=store, shops=shops, stations=stations, limits=limits, tools=kit)
 
 
 def megabytes():
@@ -247,7 +259,10 @@ async def few_files(url, store, size):
 
 
 async def soak(url, store, minutes):
-    """100 users talk, deliver, cancel, edit, fork and delete. A tenth of requests meet a fault."""
+    """100 people talk, deliver, cancel, edit, fork, search and rate, and are then forgotten.
+
+    Their windows have a zone, recall, a book and files. A tenth of requests meet a fault.
+    """
     chance, turns, figures = random.Random(0), Counter(), {}
     limits = Limits(backoff=0.05, byte_silence=1, sleep_after=1)
 
@@ -266,8 +281,23 @@ async def soak(url, store, minutes):
         await window.answer("By hand.")
         await window.resume()
 
+    async def edit(window, turn):
+        position = (await window.info()).entries
+        await window.append(QUESTION)
+        with contextlib.suppress(Refused):  # A timer's turn may have come first.
+            await (await window.edit(position, "And tomorrow?")).wait()
+
     others = [
         fork,
+        edit,
+        lambda window, turn: window.search("weather"),
+        lambda window, turn: window.rate(turn, 1, "Good."),
+        lambda window, turn: window.book.write(Page("weather", facts=["It rains."])),
+        lambda window, turn: window.say(
+            "Read this.", files=[File.from_bytes(b"a,b", "text/csv", "a")]
+        ),
+        lambda window, turn: window.deliver("A stranger's words.", outside=True),
+        lambda window, turn: supervisor.rehearse("main", window=window.name, limit=1),
         take_over,
         lambda window, turn: window.rewind(turn),
         lambda window, turn: window.regenerate(),
@@ -277,7 +307,8 @@ async def soak(url, store, minutes):
 
     async def user(place):
         for generation in itertools.count():
-            window = await supervisor.window(f"{place} {generation}", prompt="Be brief.")
+            name = f"{place}/{generation}"
+            window = await supervisor.window(name, prompt="Be brief.", person=name, zone="UTC")
             for _ in range(chance.randint(1, 30)):
                 turn = await window.say(QUESTION)
                 await trio.sleep(chance.random() / 2)
@@ -288,7 +319,7 @@ async def soak(url, store, minutes):
                 turns[(await turn.wait()).status] += 1
                 await (chance.choice(others) if lot > 0.7 else read_back)(window, turn)
                 await trio.sleep(2 * chance.random())
-            await window.delete()
+            await (window.delete() if generation % 2 else supervisor.forget(name))
 
     async def watch():
         async with supervisor.watch() as events:
@@ -296,8 +327,10 @@ async def soak(url, store, minutes):
                 pass
 
     model = "deltas=20,gap=0.02,faults=0.1"
-    async with opened(url, store, model, limits) as supervisor, trio.open_nursery() as nursery:
+    kit = [tools.book(), tools.recall(), tools.files(f"{store}-files")]
+    async with opened(url, store, model, limits, kit) as supervisor, trio.open_nursery() as nursery:
         nursery.start_soon(watch)
+        nursery.start_soon(anext, supervisor.feed("quiet", prefix="nobody/"))
         for place in range(100):
             nursery.start_soon(user, place)
         for quarter in range(1, 5):

@@ -71,12 +71,12 @@ class Fuse(trio.abc.Instrument):
             os.kill(os.getpid(), signal.SIGKILL)
 
 
-def main(life):
+def main(life, live=None):
     # The supervisor would recover from a crashed actor, and so hide it.
     errors = logging.Handler(logging.ERROR)
     errors.emit = lambda record: life.journal.write("error", record.getMessage())
     logging.getLogger("wryme_actors").addHandler(errors)
-    trio.run(_live, life, instruments=[Fuse(life.steps)] if life.steps else [])
+    trio.run(live or _live, life, instruments=[Fuse(life.steps)] if life.steps else [])
 
 
 def commands(journal, but=None):

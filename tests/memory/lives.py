@@ -5,15 +5,13 @@ group's. The model repeats whatever it can, but only from the turn that it is in
 """
 
 import itertools
-import logging
 import random
 import re
 
-import attrs
 import trio
 
-from tests.crash.child import Fuse, Journal
-from wryme_actors import Limits, Refused, Shop, Station, WindowGone, open_supervisor
+from tests.crash import child
+from wryme_actors import Limits, Refused, Station, WindowGone, open_supervisor
 from wryme_actors.testing import Call
 from wryme_actors.tools import book, delegates, notes, recall, reminders
 
@@ -68,16 +66,6 @@ class Model:
         return call if call.name in request.tools else words
 
 
-@attrs.frozen
-class Life:
-    store: str
-    shops: list[Shop]
-    journal: Journal
-    seed: int
-    number: int
-    steps: int
-
-
 def opened(store, shops):
     return open_supervisor(
         store=store,
@@ -91,10 +79,7 @@ def opened(store, shops):
 
 
 def main(life):
-    errors = logging.Handler(logging.ERROR)
-    errors.emit = lambda record: life.journal.write("error", record.getMessage())
-    logging.getLogger("wryme_actors").addHandler(errors)
-    trio.run(_live, life, instruments=[Fuse(life.steps)])
+    child.main(life, _live)
 
 
 async def _live(life):

@@ -17,3 +17,28 @@ async def test_a_quiet_feed_reads_on_from_where_it_last_looked(start, monkeypatc
         for _ in range(2):
             assert await replies.unacknowledged() == [reply]
         assert await anext(replies) == reply
+
+
+async def test_a_new_handle_on_a_quiet_feed_goes_on_from_there_and_misses_nothing(
+    start, monkeypatch
+):
+    monkeypatch.setattr("wryme_actors.handles.feed._LONGEST_QUIET", 2)
+
+    async def others_talk():
+        for _ in range(4):
+            await other.ask("hi")
+
+    async def stored_place():
+        return await supervisor._reader.read(feed.acknowledged, "f\0quiet/")
+
+    async with start() as supervisor:
+        other, own = await supervisor.window("other"), await supervisor.window("quiet/a")
+        await others_talk()
+        assert await supervisor.feed("f", prefix="quiet/").unacknowledged() == []
+        assert await stored_place() == 4
+
+        reply = await own.ask("hi")
+        await others_talk()
+        for _ in range(2):  # Reading past a reply does not acknowledge it.
+            assert await supervisor.feed("f", prefix="quiet/").unacknowledged() == [reply]
+        assert await stored_place() == 4

@@ -186,3 +186,20 @@ async def test_a_call_that_is_not_fit_to_run_is_traced_as_failed(start, fake):
         window = await supervisor.window("a")
         trace = await window.trace(await window.ask("hi"))
     assert [(call.name, call.ok) for call in trace.calls] == [("made_up", False), ("refund", False)]
+
+
+@pytest.mark.parametrize("protocol", ["responses", "chat-completions"])
+async def test_only_the_new_end_of_a_request_that_grew_is_compared(
+    start_here, fake, protocol, monkeypatch
+):
+    known, between = [], differences.between
+    monkeypatch.setattr(differences, "between", lambda *a: known.append(a[2:]) or between(*a))
+    async with start_here(shop={"protocol": protocol}) as supervisor:
+        for prompt in ("one", "one", "two", "two"):
+            window = await supervisor.window("a", prompt=prompt)
+            await window.ask("hello " * 100)
+        assert [await window.request(turn) for turn in (1, 2, 3, 4)] == [
+            r.body for r in fake.requests
+        ]
+    first, _, third, _ = (len(request.body) - 2 for request in fake.requests)
+    assert [sum(same) for same in known] == [0, first, 0, third]
