@@ -74,7 +74,7 @@ async def test_a_hostile_schema_that_is_already_stored_fails_only_its_turn(start
 @pytest.mark.parametrize("schema", [hostile.UNDECLARABLE["allOf"], {"allOf": 5}])
 async def test_a_hostile_schema_of_an_answer_fails_only_its_turn(start, monkeypatch, schema):
     # It gets past the check, as if it were already stored.
-    monkeypatch.setattr("wryme_actors.handles.window.portable", lambda schema: schema)
+    monkeypatch.setattr("wryme_actors.handles.admission.portable", lambda schema: schema)
     async with start() as supervisor:
         window = await supervisor.window("w")
         assert "the schema" in (await (await window.say("hi", schema=schema)).wait()).error

@@ -10,7 +10,7 @@ import signal
 
 import pytest
 
-from tests.crash.child import Journal
+from tests.crash.child import Journal, Life
 from tests.crash.test_kills import exit_code
 from tests.fixtures import KINDS, places_of
 from tests.memory import lives
@@ -30,7 +30,7 @@ async def test_no_window_recalls_anothers_words_and_the_forgotten_leave_none(sto
     async with open_shop(default=(model := lives.Model(seed)), record=False) as fake:
         shops = [fake.shop(name=name, **settings) for name, settings in KINDS.items()]
         for number in range(ROUND):
-            life = lives.Life(store, shops, journal, seed, number, rng.randint(1_000, 4_000))
+            life = Life(store, shops, journal, seed, number, rng.randint(1_000, 4_000))
             assert await exit_code(life, lives.main) == -signal.SIGKILL
 
         async with lives.opened(store, shops) as supervisor:

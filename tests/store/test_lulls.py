@@ -4,6 +4,7 @@ import pytest
 
 from wryme_actors.history.transcript import Transcript
 from wryme_actors.store.engine import codec
+from wryme_actors.testing import open_shop
 
 
 async def beat(window, times=1):
@@ -12,9 +13,13 @@ async def beat(window, times=1):
         await window.idle()
 
 
-@pytest.fixture(autouse=True)
-def quiet_model(fake):
-    fake.default = lambda request: "NO_REPLY" if "routine" in request.lines[-1][1] else "ok"
+@pytest.fixture
+async def fake():
+    def reply(request):
+        return "NO_REPLY" if "routine check" in request.lines[-1][1] else "ok"
+
+    async with open_shop(default=reply) as scripted:
+        yield scripted
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """A feed whose prefix is quiet does not read others' turns again and again."""
 
 from wryme_actors.store.history import feed
+from wryme_actors.store.prefixes import Confined
 
 
 async def test_a_quiet_feed_reads_on_from_where_it_last_looked(start, monkeypatch):
@@ -42,3 +43,14 @@ async def test_a_new_handle_on_a_quiet_feed_goes_on_from_there_and_misses_nothin
         for _ in range(2):  # Reading past a reply does not acknowledge it.
             assert await supervisor.feed("f", prefix="quiet/").unacknowledged() == [reply]
         assert await stored_place() == 4
+
+
+async def test_a_reply_that_is_out_of_reach_for_a_while_is_not_skipped(start, monkeypatch):
+    monkeypatch.setattr("wryme_actors.handles.feed._LONGEST_QUIET", 2)
+    async with start() as supervisor:
+        reply = await (await supervisor.window("t/a", circle="staff")).answer("hi")
+        for _ in range(4):
+            await (await supervisor.window("other")).answer("hi")
+        assert await supervisor.feed("f", prefix=Confined("t/", 2)).unacknowledged() == []
+        await supervisor.window("t/a", circle="t/c")
+        assert await supervisor.feed("f", prefix=Confined("t/", 2)).unacknowledged() == [reply]

@@ -108,9 +108,17 @@ class Feed:
         if not found:
             self._quiet = range(wanted, last + 1)
             if acknowledged >= wanted - 1 and last - acknowledged > _LONGEST_QUIET:
-                with contextlib.suppress(StoreError):  # Other handles then read those turns again.
-                    await writer.commit(feed.advance, self._key, last)
+                await self._store_place(acknowledged, last)
         return found
+
+    async def _store_place(self, acknowledged: int, last: int) -> None:
+        """A window that is out of a token's reach may yet come within it, so its turns stay."""
+        plain = str(self._prefix)
+        for place, _ in await self._runtime.reader.read(feed.read, self._key, 0, 1, 0, plain):
+            last = min(last, place - 1)
+        if last > acknowledged:
+            with contextlib.suppress(StoreError):  # Other handles then read those turns again.
+                await self._runtime.writer.commit(feed.advance, self._key, last)
 
 
 async def _last_settled(reader: Reader) -> int:

@@ -40,7 +40,7 @@ class Visit(Request):
         self.error_event: Callable[[WrymeError], bytes] = lambda e: shapes.frame(Problem.of(e))
         self.stream_headers: list[tuple[bytes, bytes]] = [*_STREAM_HEADERS]
         self._send_message = send
-        self._has_begun = self._is_streaming = False
+        self._has_begun = self._is_streaming = self._has_events = False
 
     async def read_body(self, most: int, limit: str) -> bytes:
         """The body, unless it has over `most` bytes. The refusal names the `limit`."""
@@ -68,7 +68,7 @@ class Visit(Request):
     async def unless_hung_up(self, work: Callable[[], Awaitable[T]]) -> T:
         """Do the work. If the client leaves first, cancel it and raise `ClientDisconnect`.
 
-        Once the work has begun a stream, a comment is sent on it at every heartbeat.
+        Once the work has sent an event, a comment follows at every heartbeat.
         """
 
         async def cancel_on_hangup() -> None:
@@ -77,7 +77,7 @@ class Visit(Request):
                     await until_hangup(self.receive)
                     nursery.cancel_scope.cancel()
                     return
-                if self._is_streaming:
+                if self._has_events:
                     await self.emit(b":\n\n")
 
         failure: Exception = ClientDisconnect()
@@ -98,6 +98,7 @@ class Visit(Request):
             start = {"type": "http.response.start", "status": 200, "headers": self.stream_headers}
             await self._send_message(start)
         await self._send_message({"type": "http.response.body", "body": events, "more_body": True})
+        self._has_events = True
 
     async def finish(self, response: Response | None, error: WrymeError | None = None) -> None:
         """Send the response. If a stream has begun, end that instead, with the error if any."""

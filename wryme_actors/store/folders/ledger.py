@@ -27,7 +27,10 @@ from wryme_actors.store.engine.database import Tx
 from wryme_actors.store.row import Row, digest, person_key
 
 # A row of `folder_people` may outlast the files, so it says only where to look.
-_THEIRS = "folder IN (SELECT folder FROM folder_people WHERE person = ?) AND people LIKE ?"
+_NOTE_PERSON = (
+    "INSERT INTO folder_people VALUES (?, ?)"
+    " ON CONFLICT (person, folder) DO UPDATE SET folder = excluded.folder"
+)
 
 
 class Place(Struct, frozen=True):
@@ -96,7 +99,8 @@ def of_person(tx: Tx, keys: Sequence[str]) -> list[tuple[Place, bool]]:
     """The folders that hold something of a person's, and whether each is their own."""
     sql = (
         "SELECT id, path_json, owner FROM folders WHERE doomed = 0 AND id IN (SELECT id FROM"
-        f" folders WHERE owner = ? UNION SELECT folder FROM folder_files WHERE {_THEIRS})"
+        " folders WHERE owner = ? UNION SELECT folder FROM folder_files"
+        " WHERE folder IN (SELECT folder FROM folder_people WHERE person = ?) AND people LIKE ?)"
     )
     found = sorted({tuple(one) for key in keys for one in tx.run(sql, key, key, f"%{key}%")})
     return [(Place(id, Path(json.loads(path))), owner in keys) for id, path, owner in found]
@@ -135,10 +139,13 @@ def doom_person(tx: Tx, key: str) -> list[Sources]:
     """Their folders, and what their turns wrote in others. Returns the sources of those files."""
     doom(tx, key)
     tx.run("UPDATE folder_changes SET doomed = 1 WHERE doomed = 0 AND people LIKE ?", f"%{key}%")
-    theirs, values = f"WHERE doomed = 0 AND {_THEIRS}", (key, f"%{key}%")
-    found = tx.run(f"SELECT folder, text_of(body) FROM folder_files {theirs}", *values)
-    tx.run(f"UPDATE folder_files SET doomed = 1 {theirs}", *values)
-    tx.run("DELETE FROM folder_people WHERE person = ?", key)
+    # This waits for any node that is adding a file of theirs, which has locked its row.
+    folders = tx.run("DELETE FROM folder_people WHERE person = ? RETURNING folder", key)
+    theirs, found = "WHERE folder = ? AND doomed = 0 AND people LIKE ?", []
+    for (folder,) in folders:
+        values = folder, f"%{key}%"
+        found += tx.run(f"SELECT folder, text_of(body) FROM folder_files {theirs}", *values)
+        tx.run(f"UPDATE folder_files SET doomed = 1 {theirs}", *values)
     records = ((folder, _record(body)) for folder, body in found)
     return [*{(folder, one.path): one.sources for folder, one in records if one.is_file}.values()]
 
@@ -236,9 +243,7 @@ def add(tx: Tx, folder: int, records: Iterable[Record]) -> None:
                 *(folder, one.key, _keys(one.sources), int(one.doomed), tx.private(body)),
             )
             for key in _keys(one.sources).split():
-                tx.run(
-                    "INSERT INTO folder_people VALUES (?, ?) ON CONFLICT DO NOTHING", key, folder
-                )
+                tx.run(_NOTE_PERSON, key, folder)
 
 
 def drop(tx: Tx, folder: int, records: Iterable[Record]) -> None:

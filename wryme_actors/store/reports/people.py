@@ -36,9 +36,11 @@ def search(tx: Tx, prefix: str, query: str, start: int, most: int) -> list[Liste
     named, words = contains("text_of(name_json) || text_of(settings_json)", query)
     order = "active_hour DESC, active DESC, id"
     private = f"FROM windows WHERE root IS NULL AND {within} AND person"
-    recent = f"SELECT person, id {private} != '' AND {named} ORDER BY {order}"
+    chosen = f"IN (SELECT person {private} != '' AND {named})" if words else "!= ''"
+    recent = f"SELECT person, id {private} {chosen} ORDER BY {order}"
+    given = [*values, *values, *words] if words else values
     found = []
-    for key, win in first_of_each(tx, recent, [*values, *words], start, most):
+    for key, win in first_of_each(tx, recent, given, start, most):
         [(count, active)] = tx.run(f"SELECT count(*), max(active) {private} = ?", *values, key)
         if (row := tx.peek(win)) and (person := row.settings.person):
             found.append(ListedPerson(person=person, windows=count, last_active=active or None))
