@@ -57,6 +57,7 @@ class Row(Struct, eq=False):
     name_json: str  # Any text is a valid name, and no database takes any text, so this is JSON.
     family: str  # `family_of` the name, by which an index finds the windows within a prefix
     settings_json: str
+    capped: int  # whether its budget may have a cap on cost
     circle: str  # a digest of the circle's name, else `person`, else `own_circle`; empty at first
     person: str | None  # `person_key` of the person to whom it is private
     reach: int | None  # the length of the prefix that its name shares with its circle and person
@@ -121,6 +122,7 @@ class Row(Struct, eq=False):
     @settings.setter
     def settings(self, settings: Kept) -> None:
         self.settings_json = _without_defaults(settings)
+        self.capped = int("cost" in settings.budget)
         self.person = settings.person and person_key(settings.person)
         self.circle = digest(settings.circle) if settings.circle else self.person or self.own_circle
         self.measure_reach()

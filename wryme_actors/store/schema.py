@@ -201,6 +201,9 @@ MIGRATIONS = {
         CREATE TABLE erasures (id {serial}, free_pages {count});
         ALTER TABLE windows ADD COLUMN person TEXT;
         ALTER TABLE windows ADD COLUMN reach BIGINT;
+        ALTER TABLE windows ADD COLUMN capped {count};
+        UPDATE windows SET capped = 1 WHERE settings_json LIKE '%"cost":%';
+        CREATE INDEX windows_capped ON windows (id) WHERE capped = 1;
         ALTER TABLE windows ADD COLUMN family TEXT NOT NULL DEFAULT '';
         ALTER TABLE windows ADD COLUMN active_hour {count};
         CREATE INDEX windows_family ON windows (family, id);

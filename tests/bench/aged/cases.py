@@ -16,7 +16,6 @@ from wryme_actors.daemon.webhooks import signatures
 OLD, PERSON, WORD = name_of(3, 10), "person 3-5", _WORDS[30]
 # No index can serve these, since their answer depends on every window or on every day.
 WHOLE_STORE = {
-    "configure",
     "search, in all windows",
     "usage, of all time by model",
     "windows, with a prefix that has no slash",

@@ -33,12 +33,13 @@ _STATE = """CASE
     WHEN substr(waiting, 9, 6) = 'budget' THEN 'held'
     ELSE 'waiting' END"""
 # Three indexes together hold every window that is not idle: see the invariants in `store/row.py`.
-_NOT_IDLE = """(
-    SELECT id FROM windows WHERE owner IS NOT NULL
-    UNION SELECT id FROM windows WHERE due = 0
-    UNION SELECT id FROM windows
-    WHERE broken IS NOT NULL OR failed_turns > 0 OR (paused = 1 AND root IS NULL)
-)"""
+_RUNNING = (
+    "SELECT id FROM windows WHERE owner IS NOT NULL UNION SELECT id FROM windows WHERE due = 0"
+)
+_NOT_IDLE = (
+    f"{_RUNNING} UNION SELECT id FROM windows"
+    " WHERE broken IS NOT NULL OR failed_turns > 0 OR (paused = 1 AND root IS NULL)"
+)
 _SPENT = "(SELECT coalesce(sum({}), 0) FROM spending WHERE win = windows.id)"
 _ORDERS: dict[Order, str] = {
     "active": "active_hour {0}, active",
@@ -112,7 +113,7 @@ def search(
     counts = _counts(tx, prefix, query)
     if state:
         where, values = f"{where} AND {_STATE} = ?", [*values, state]
-        where += "" if state == "idle" else f" AND id IN {_NOT_IDLE}"
+        where += "" if state == "idle" else f" AND id IN ({_NOT_IDLE})"
     if not limit or start >= (counts[state] if state else sum(counts.values())):
         return FoundWindows([], counts)
     direction = "DESC" if descending else "ASC"
@@ -132,13 +133,14 @@ def _counts(tx: Tx, prefix: str, query: str) -> dict[str, int]:
     else:  # Without a condition, the database need not look at the rows.
         drafts = tx.value("SELECT count(*) FROM windows WHERE draft = 1")
         total = tx.value("SELECT count(*) FROM windows") - drafts
-    busy = Counter(_not_idle(tx, prefix, query).values())
+    busy = Counter(_states(tx, _NOT_IDLE, prefix, query).values())
     return dict.fromkeys(get_args(State), 0) | busy | {"idle": total - busy.total()}
 
 
-def _not_idle(tx: Tx, prefix: str, query: str) -> dict[int, str]:
+def _states(tx: Tx, among: str, prefix: str, query: str = "") -> dict[int, str]:
+    """Those of the windows that a query finds, less the idle ones."""
     where, values = matching(prefix, query, by_family=False)
-    sql = f"SELECT id, {of_its_window(_STATE, where, 'busy.id')} FROM {_NOT_IDLE} AS busy"
+    sql = f"SELECT id, {of_its_window(_STATE, where, 'busy.id')} FROM ({among}) AS busy"
     return {win: state for win, state in tx.run(sql, *values) if state not in (None, "idle")}
 
 
@@ -183,7 +185,7 @@ def backlog(tx: Tx, prefix: str, most: int) -> Backlog:
         ]
 
     jobs = first("jobs", "jobs", "1 = 1", "started, jobs.id, text_of(what)")
-    rows = (tx.peek(win) for win, state in _not_idle(tx, prefix, "").items() if state == "held")
+    rows = (tx.peek(win) for win, state in _states(tx, _RUNNING, prefix).items() if state == "held")
     held = sorted(filter(None, rows), key=lambda row: (row.active, row.id), reverse=True)
     counts["held"] = len(held)
     return Backlog(

@@ -139,7 +139,7 @@ def info(tx: Tx, row: Row) -> WindowInfo:
 
 def check_caps(tx: Tx, roster: Roster) -> None:
     """Refuse stations on which some window's cap on cost could not hold."""
-    for row in tx.peek_where("text_of(settings_json) LIKE ?", '%"cost":%'):
+    for row in tx.peek_where("capped = 1"):
         if "cost" in row.settings.budget and roster.find(row.station):
             roster.check_priced(row.station, f"the cap on cost of window {row.name!r}")
 
