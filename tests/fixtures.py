@@ -37,7 +37,8 @@ async def fake():
 
 @pytest.fixture(scope="session")
 def postgres():
-    with server.running(fsync="off") as running:
+    """Each test leaves a schema behind, and vacuuming all of those would take most of a core."""
+    with server.running(fsync="off", autovacuum="off") as running:
         yield running
 
 

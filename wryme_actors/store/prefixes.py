@@ -40,6 +40,16 @@ def within(prefix: str | None) -> tuple[str, list[object]]:
     return (f"{condition} AND family = ?", [*values, family]) if family else (condition, [*values])
 
 
+def next_windows(prefix: str | None, after: int | None) -> tuple[str, list[object]]:
+    """What follows WHERE, for the windows within a prefix that are past an id, in their order."""
+    condition, *values = has_prefix(prefix)
+    if not (family := family_of(prefix or "")):
+        return f"{condition} AND draft = 0 AND id > ? ORDER BY id", [*values, after or 0]
+    # Asked for an equal family, PostgreSQL would walk all the ids in the hope of meeting it soon.
+    past = "(family, id) > (?, ?) AND family <= ? ORDER BY family, id"
+    return f"{condition} AND draft = 0 AND {past}", [*values, family, after or 0, family]
+
+
 def of_its_window(expression: str, condition: str = "TRUE", win: str = "win") -> str:
     """A value of the window that a row belongs to, or NULL if that does not meet the condition.
 

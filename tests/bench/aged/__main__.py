@@ -2,7 +2,7 @@
 
     python -m tests.bench.aged [sqlite] [postgres]
 
-Building the stores takes a quarter of an hour. If AGED names a folder, they are kept there.
+Building the stores takes about ten minutes. If AGED names a folder, they are kept there.
 Both stores are served by this process and take turns, so that a slow second is slow for both.
 """
 
@@ -28,7 +28,7 @@ from tests.postgres import server
 from wryme_actors.store.to_postgres import copy_store
 
 DAYS = (36, 364)
-ROUNDS, FEW_ROUNDS, TARGET = 7 * RUNS, 3, 1.5
+ROUNDS, FEW_ROUNDS, TARGET = 7 * RUNS, 3 * RUNS, 1.5
 _OF_A_WINDOW = ("", "/turns", "/book", "/files", "/settings", "/rehearse")
 VIEWS = {
     **{view: {} for view in ("overview", "windows", "waiting", "people", "books", "review")},
@@ -82,13 +82,15 @@ async def measure(stores, folder):
             await stack.enter_async_context(bot.running(store, Path(folder, f"files {side}")))
             for side, store in enumerate(stores)
         ]
-        gc.freeze()  # or else a full collection would fall on whichever case is running
+        gc.disable()  # or else a collection would fall on the same few cases in every round
         for round in range(ROUNDS):
             for side, one in enumerate(bots):
+                gc.collect()
                 await cases.operations(one.local, timer(side), f"own-{round}")
                 await cases.operations(one.remote, timer(side, "route"), f"remote-{round}")
                 await cases.own_process(one, timer(side), f"own-{round}")
                 await cases.routes(one, timer(side), f"route-{round}")
+        gc.enable()
         links = [(await one.http.post("/console/link")).json()["path"] for one in bots]
         urls = [str(one.http.base_url) for one in bots]
         await trio.to_thread.run_sync(_views, urls, links, seconds)

@@ -23,9 +23,8 @@ _NEVER = 1e18  # PostgreSQL's driver and SQLite agree on no infinity.
 
 def windows(tx: Tx, prefix: str | None, after: int | None, most: int) -> list[tuple[int, int]]:
     """A page of the windows' ids."""
-    condition, named = prefixes.within(prefix)
-    where = f"{condition} AND draft = 0 AND id > ? ORDER BY id LIMIT ?"
-    return tx.run(f"SELECT id, id FROM windows WHERE {where}", *named, after or 0, most)
+    where, values = prefixes.next_windows(prefix, after)
+    return tx.run(f"SELECT id, id FROM windows WHERE {where} LIMIT ?", *values, most)
 
 
 def parts(tx: Tx, scope: Scope) -> list[Scope]:

@@ -18,7 +18,7 @@ from wryme_actors.store.engine.database import Lost, Tx
 from wryme_actors.store.engine.signals import Changed, Deleted, Signal
 from wryme_actors.store.folders import ledger
 from wryme_actors.store.history import blobs, sourced, usage
-from wryme_actors.store.prefixes import within
+from wryme_actors.store.prefixes import next_windows
 from wryme_actors.store.queue import items, wakeups
 from wryme_actors.store.row import Row, digest, hour_of
 from wryme_actors.store.settings import Changes, Known, Settings, as_json, check_together
@@ -148,9 +148,8 @@ def listing(
     tx: Tx, prefix: str | None, skip: int, after: int | None, most: int
 ) -> list[tuple[int, WindowInfo]]:
     """A page of the windows, oldest first. The first page begins after `skip` of them."""
-    condition, named = within(prefix)
-    where = f"{condition} AND draft = 0 AND id > ? ORDER BY id LIMIT ? OFFSET ?"
-    found = tx.peek_where(where, *named, after or 0, most, 0 if after else skip)
+    where, values = next_windows(prefix, after)
+    found = tx.peek_where(f"{where} LIMIT ? OFFSET ?", *values, most, 0 if after else skip)
     return [(row.id, info(tx, row)) for row in found]
 
 
