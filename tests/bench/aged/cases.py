@@ -14,7 +14,7 @@ from wryme_actors import ApprovalNeeded, Page, Refused
 from wryme_actors.daemon.webhooks import signatures
 
 OLD, PERSON, WORD = name_of(3, 10), "person 3-5", _WORDS[30]
-# No index can serve these, since their answer depends on every window or on every day.
+# These have no index, and look at every window, book or failure.
 WHOLE_STORE = {
     "search, in all windows",
     "usage, of all time by model",
@@ -25,6 +25,8 @@ WHOLE_STORE = {
     "GET /windows/search?order=cost",
     "GET /people?query=3-5",
     "GET /books?query=3-1",
+    "GET /turns, by a small tenant",
+    "GET /books, by a small tenant",
 }
 
 
@@ -211,7 +213,10 @@ async def routes(bot, timed, tag):
     ):
         await call("GET", path)
     await call("POST", "/markdown", {"texts": ["**bold**"]})
-    await call("POST", "/tokens", {"name": tag})
+    token = (await call("POST", "/tokens", {"name": tag, "prefix": RARE})).json()
+    for path in ("/windows/search", "/people", "/activity", "/backlog", "/turns", "/books"):
+        request = bot.http.get(path, headers={"Authorization": f"Bearer {token}"})
+        (await timed(f"GET {path}, by a small tenant", request)).raise_for_status()
     await call("DELETE", f"/tokens?name={tag}")
     with contextlib.suppress(Refused):
         await timed("POST /channels/admissions", bot.remote.channels.admit("ABCD-EFGH"))

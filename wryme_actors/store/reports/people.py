@@ -32,16 +32,17 @@ class Holdings:
 
 def search(tx: Tx, prefix: str, query: str, start: int, most: int) -> list[ListedPerson]:
     """The query is looked for in the names and the settings of their windows."""
-    within, values = matching(prefix, "", by_family=False)
+    within, values = matching(prefix, "")
     named, words = contains("text_of(name_json) || text_of(settings_json)", query)
     order = "active_hour DESC, active DESC, id"
     private = f"FROM windows WHERE root IS NULL AND {within} AND person"
     chosen = f"IN (SELECT person {private} != '' AND {named})" if words else "!= ''"
     recent = f"SELECT person, id {private} {chosen} ORDER BY {order}"
     given = [*values, *values, *words] if words else values
-    found = []
+    own, plain = matching(prefix, "", by_family=False)
+    theirs, found = f"FROM windows WHERE person = ? AND root IS NULL AND {own}", []
     for key, win in first_of_each(tx, recent, given, start, most):
-        [(count, active)] = tx.run(f"SELECT count(*), max(active) {private} = ?", *values, key)
+        [(count, active)] = tx.run(f"SELECT count(*), max(active) {theirs}", key, *plain)
         if (row := tx.peek(win)) and (person := row.settings.person):
             found.append(ListedPerson(person=person, windows=count, last_active=active or None))
     return found
