@@ -17,7 +17,7 @@ from msgspec import Struct, field
 from wryme_actors.config.limits import Limits
 from wryme_actors.errors import Stopped, StoreError, WindowGone, WrymeError
 from wryme_actors.history.events import Event
-from wryme_actors.store.engine.deferred import Deferrable
+from wryme_actors.store.engine.deferred import Deferrable, update
 from wryme_actors.store.engine.signals import Announced, Signal
 from wryme_actors.store.row import COLUMNS, SELECT, Row, values_of
 
@@ -66,8 +66,8 @@ class Database(abc.ABC):
         """Run one statement, which has `?` for each value, and return its rows."""
 
     @abc.abstractmethod
-    def execute_many(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
-        """Run one statement for each row of values."""
+    def write(self, write: Deferrable, rows: Sequence[Sequence[object]]) -> None:
+        """Make a write for each row of values, in their order."""
 
     @abc.abstractmethod
     def transaction(self, signals: list[Signal]) -> AbstractContextManager[float]:
@@ -139,9 +139,8 @@ class Tx(Struct, eq=False):
     signals: list[Signal] = field(default_factory=list)
     _rows: dict[int, tuple[Row, tuple[object, ...]]] = field(default_factory=dict)
     _stations: list[str] | None = None
-    _lent: dict[Row, tuple[object, ...]] = field(
-        default_factory=dict
-    )  # as the operation first saw each
+    # These rows' values are those that the running operation first saw.
+    _lent: dict[Row, tuple[object, ...]] = field(default_factory=dict)
     _deferred: dict[Deferrable, dict[object, Sequence[Any]]] = field(default_factory=dict)
 
     def attempt(self, operation: "Operation[Any]") -> None:
@@ -172,6 +171,12 @@ class Tx(Struct, eq=False):
         self.writes += 1
         self._deferred.setdefault(write, {})[key or self.writes] = values
 
+    def add(self, write: Deferrable, keys: tuple[object, ...], counts: Sequence[int]) -> None:
+        """Defer a `summing`. One statement cannot change a row twice, so the counts meet here."""
+        if earlier := self.deferred(write).get(keys):
+            counts = [*map(operator.add, earlier[len(keys) :], counts)]
+        self.defer(write, (*keys, *counts), keys)
+
     def deferred(self, write: Deferrable) -> dict[object, Any]:
         """The values that still wait. Those that are removed from here are never written."""
         return self._deferred.get(write, {})
@@ -185,7 +190,7 @@ class Tx(Struct, eq=False):
         for values, at in itertools.product(stored, write.private):
             values[at] = self.private(values[at])
         if stored:
-            self.database.execute_many(write.sql, stored)
+            self.database.write(write, stored)
 
     def value(self, sql: str, *values: object) -> Any:
         rows = self.run(sql, *values)
@@ -267,9 +272,7 @@ class Tx(Struct, eq=False):
 
 @functools.lru_cache(256)
 def _update(changed: tuple[bool, ...]) -> Deferrable:
-    columns = [*itertools.compress(COLUMNS, changed)]
-    sets = ", ".join(f"{column} = ?" for column in columns)
-    return Deferrable("windows", columns, f"UPDATE windows SET {sets} WHERE id = ?")
+    return update("windows", [*itertools.compress(COLUMNS, changed)])
 
 
 # An operation's function takes these first, and then the caller's own arguments.

@@ -16,7 +16,7 @@ from wryme_actors.replies import Reply, Status, Usage
 from wryme_actors.store import schema
 from wryme_actors.store.engine import codec
 from wryme_actors.store.engine.database import Tx
-from wryme_actors.store.engine.deferred import Deferrable
+from wryme_actors.store.engine.deferred import update
 from wryme_actors.store.history import usage as spending
 from wryme_actors.store.prefixes import has_prefix, of_its_window
 from wryme_actors.store.row import Row, digest
@@ -30,7 +30,7 @@ _ADVANCE = (
     "INSERT INTO feeds VALUES (?, ?) ON CONFLICT (digest) DO UPDATE SET place = excluded.place"
     " WHERE feeds.place < excluded.place"
 )
-_PLACE = Deferrable("turns", ["place"], "UPDATE turns SET place = ? WHERE id = ?")
+_PLACE = update("turns", ["place"])
 _LAST_PLACE = ""  # a row of `feeds` that no name's digest can be
 _UNPLACED = 2**52  # A cursor of this plus a turn's id stands just past that turn, wherever it goes.
 

@@ -84,8 +84,8 @@ def _count(tx: Tx, win: int, model: str, usage: Usage) -> None:
     if not (usage.total_tokens or usage.cost):
         return
     day, values = _today(tx), to_columns(usage)
-    tx.defer(_ADD, (win, day, model, *values))
-    tx.defer(_ADD_TO_DAY, (day, tx.node, usage.total_tokens, values[COLUMNS.index("cost")]))
+    tx.add(_ADD, (win, day, model), values)
+    tx.add(_ADD_TO_DAY, (day, tx.node), (usage.total_tokens, values[COLUMNS.index("cost")]))
 
 
 def payer(tx: Tx, row: Row) -> Row:
@@ -185,8 +185,8 @@ def keep(tx: Tx, row: Row, account: str | None) -> None:
         " SET name_json = coalesce(excluded.name_json, deleted_windows.name_json) RETURNING win",
         *(row.id, digest(name), shown),
     )
-    for _, *values in spent:
-        tx.defer(_ADD, (win, *values))
+    for _, day, model, *counts in spent:
+        tx.add(_ADD, (win, day, model), counts)
 
 
 def inherit(tx: Tx, row: Row) -> None:

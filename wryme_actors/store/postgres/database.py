@@ -17,6 +17,7 @@ from typing import Any
 from wryme_actors.errors import StoreError
 from wryme_actors.store import conversions, schema
 from wryme_actors.store.engine.database import Damaged, Database, InDoubt
+from wryme_actors.store.engine.deferred import Deferrable
 from wryme_actors.store.engine.signals import Signal
 from wryme_actors.store.postgres import outbox
 from wryme_actors.store.postgres.link import Link
@@ -79,6 +80,7 @@ _START = (
 _PROVE = "INSERT INTO writers VALUES (?, ?) ON CONFLICT (id) DO UPDATE SET number = excluded.number"
 _PATIENCE = 10  # leases for one statement, which may have to wait for a frozen node's locks
 _ASK_AGAIN = 0.1
+_ROWS_AT_ONCE = 100
 
 
 class Postgres(Database):
@@ -184,9 +186,13 @@ class Postgres(Database):
         self._wrote |= not sql.startswith("SELECT")
         return self.link.execute(sql, values)
 
-    def execute_many(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
+    def write(self, write: Deferrable, rows: Sequence[Sequence[object]]) -> None:
         self._wrote = True
-        self.link.execute_many(sql, rows)
+        for at in range(0, len(rows), _ROWS_AT_ONCE):
+            if len(some := rows[at : at + _ROWS_AT_ONCE]) == 1:
+                self.link.execute(write.sql, some[0])
+            else:
+                self.link.execute_rows(write.for_many, some)
 
     @contextlib.contextmanager
     def transaction(self, signals: list[Signal]) -> Iterator[float]:

@@ -126,13 +126,11 @@ class Link:
             cursor = self._cursor.execute(_numbered(sql), values or None)
             return [] if cursor.rownumber is None else cursor.fetchall()
 
-    def execute_many(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
-        """The rows go down a pipeline, so that they share one round trip."""
-        if len(rows) == 1:
-            self.execute(sql, rows[0])
-            return
+    def execute_rows(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
+        """Run a statement with all the rows in place of its `{}`. It is too rare to prepare."""
+        sql = sql.format(_marks(len(rows[0]), len(rows)))
         with self.talking():
-            self._cursor.executemany(_numbered(sql), rows)
+            self._cursor.execute(sql, [*itertools.chain(*rows)], prepare=False)
 
     def together(self, *statements: tuple[str, Sequence[object]]) -> list[Any]:
         """Send statements as one message, and return the rows of the last.
@@ -206,3 +204,9 @@ def _cause(error: psycopg.Error) -> str:
 def _numbered(sql: str) -> str:
     numbers = itertools.count(1)
     return re.sub(r"\?", lambda _: f"${next(numbers)}", schema.READ_PRIVATE.sub(r"\g<column>", sql))
+
+
+@functools.lru_cache(256)
+def _marks(width: int, rows: int) -> str:
+    numbers = (range(row * width + 1, (row + 1) * width + 1) for row in range(rows))
+    return ", ".join(f"({', '.join(f'${number}' for number in row)})" for row in numbers)

@@ -36,7 +36,7 @@ class Item(NamedTuple):
     is_heartbeat: int
     traceparent: str | None
     holder: str | None
-    body: str = ""
+    body: str
 
 
 INSERT = insertion("items", Item._fields)
@@ -76,12 +76,8 @@ def take(
         room, text_room = room - item.size - item.attached, text_room - item.size
         if min(room, text_room) < 0 and taken and not isinstance(taken[-1], Step):
             break
-        if id is None:
-            entry = _take_unwritten(tx, row)
-        else:
-            entry = _take_one(
-                tx, row, id, When(cron=item.cron, zone=item.zone) if item.cron else None
-            )
+        schedule = When(cron=item.cron, zone=item.zone) if item.cron else None
+        entry = _take_one(tx, row, id, item.body, schedule)
         if clock and isinstance(entry, Message | Delivery) and not entry.erased:
             entry = attrs.evolve(entry, clock=clock.reading(tx.now, max(item.accepted, item.due)))
         if isinstance(entry, Delivery):
@@ -103,7 +99,7 @@ def take_appended(tx: Tx, row: Row) -> list[Entry]:
     for id, wake in tx.run(sql, row.id) if row.backlog else ():
         if wake:
             break
-        taken.append(_take_one(tx, row, id, None))
+        taken.append(_take_one(tx, row, id))
     return taken
 
 
@@ -112,26 +108,27 @@ def _ready(tx: Tx, row: Row, deliveries: bool) -> list[tuple[int | None, Item]]:
     alone = row.backlog == 1 and tx.deferred(INSERT).get((row.id, 0))
     if alone and alone.turn <= row.turns:
         return [(None, alone)]
+    body = "text_of(body)" if row.backlog == 1 else "''"  # Many might not fit in memory.
     found = tx.run(
-        f"SELECT id, {_WITHOUT_BODY} FROM items WHERE win = ? AND due <= ?"
+        f"SELECT id, {_WITHOUT_BODY}, {body} FROM items WHERE win = ? AND due <= ?"
         f" AND (turn <= ?{' OR turn IS NULL' if deliveries else ''}) ORDER BY due, id",
         *(row.id, tx.now, row.turns),
     )
     return [(id, Item(*values)) for id, *values in found]
 
 
-def _take_unwritten(tx: Tx, row: Row) -> Entry:
-    row.remove_item()
-    return codec.decode(tx.deferred(INSERT).pop((row.id, 0)).body)
-
-
-def _take_one(tx: Tx, row: Row, id: int, schedule: When | None) -> Entry:
-    entry = codec.decode(tx.value("SELECT text_of(body) FROM items WHERE id = ?", id))
+def _take_one(
+    tx: Tx, row: Row, id: int | None, body: str = "", schedule: When | None = None
+) -> Entry:
+    entry = codec.decode(body or tx.value("SELECT text_of(body) FROM items WHERE id = ?", id))
     if schedule:
         tx.run("UPDATE items SET due = ? WHERE id = ?", _next_firing(tx, row, schedule), id)
+        return entry
+    if id is None:
+        del tx.deferred(INSERT)[row.id, 0]
     else:
         tx.run("DELETE FROM items WHERE id = ?", id)
-        row.remove_item()
+    row.remove_item()
     return entry
 
 

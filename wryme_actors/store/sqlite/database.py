@@ -16,6 +16,7 @@ from typing import Any
 from wryme_actors.errors import StoreError
 from wryme_actors.store import conversions, schema
 from wryme_actors.store.engine.database import Corrupt, Damaged, Database, Unreachable
+from wryme_actors.store.engine.deferred import Deferrable
 from wryme_actors.store.engine.signals import Signal
 from wryme_actors.store.sqlite import files, slots
 from wryme_actors.store.sqlite.files import LOCK_WAIT, located
@@ -146,8 +147,8 @@ class SQLite(Database):
     def execute(self, sql: str, values: Sequence[object] = ()) -> list[Any]:
         return self.connection.execute(slots.resolved(sql), values).fetchall()
 
-    def execute_many(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
-        self.connection.executemany(sql, rows)
+    def write(self, write: Deferrable, rows: Sequence[Sequence[object]]) -> None:
+        self.connection.executemany(write.sql, rows)
 
     def private(self, value: str | bytes) -> str | bytes:
         return slots.fill(self.connection, value)
@@ -208,7 +209,7 @@ class SQLite(Database):
 
     def index(self, rows: Mapping[int, Collection[str]], table: str = "search") -> None:
         sql = f"INSERT INTO {table} (rowid, words) VALUES (?, ?)"
-        self.execute_many(sql, [(id, " ".join(tokens)) for id, tokens in rows.items()])
+        self.connection.executemany(sql, [(id, " ".join(tokens)) for id, tokens in rows.items()])
 
     def matching(self, tokens: Sequence[str], table: str = "search") -> tuple[str, str]:
         return f"{table} MATCH ?", " OR ".join(f'"{token}"' for token in tokens)

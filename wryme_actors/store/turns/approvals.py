@@ -17,7 +17,7 @@ from wryme_actors.history.entries import Call
 from wryme_actors.history.events import ApprovalNeeded
 from wryme_actors.history.text import storable
 from wryme_actors.store.engine.database import Tx
-from wryme_actors.store.engine.deferred import Deferrable
+from wryme_actors.store.engine.deferred import deletion
 from wryme_actors.store.engine.signals import Announced, Changed
 from wryme_actors.store.history import usage
 from wryme_actors.store.prefixes import has_prefix
@@ -25,7 +25,7 @@ from wryme_actors.store.row import Row, digest
 
 _WAITING = ("a call needs approval", "a call waits for its result")
 _OPEN = "verdict IS NULL AND (expires IS NULL OR expires > ?)"
-_CLEAR = Deferrable("approvals", ["win"], "DELETE FROM approvals WHERE win = ?")
+_CLEAR = deletion("approvals", "win")
 _IN_WINDOW = "(win = ? OR approvals.root = ?)"
 
 
