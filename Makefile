@@ -6,7 +6,7 @@ PARALLEL := --numprocesses $(WORKERS) --dist worksteal
 # Where `make test-real` keeps the model servers and their model, about 2 GB.
 export WRYME_REAL_DIR ?= $(HOME)/.cache/wryme-real
 
-.PHONY: console test-console lint-console
+.PHONY: console test-console lint-console real-servers
 .PHONY: demo check docs test test-postgres test-real test-lowest lint bench specs
 
 .venv/ready: pyproject.toml
@@ -40,7 +40,7 @@ node_modules/ready: package.json
 lint-console: node_modules/ready
 	npm run --silent lint
 
-# These run in one process, since Chromium keeps the other cores busy.
+# These run in one process, since Chromium starts several of its own.
 test-console: specs node_modules/ready
 	$(BIN)/pytest -q -m browser tests/console
 
@@ -73,12 +73,14 @@ docs: .venv/ready
 test-postgres: specs
 	$(BIN)/pytest -q $(PARALLEL) -m postgres
 
-# These run in one process, since each worker would start model servers of its own.
-test-real: specs
+real-servers: .venv/ready
 	tests/real/serve.sh install $(WRYME_REAL_DIR)
 	$(BIN)/python -m tests.real.synapse
 	$(BIN)/python -m tests.real.whisper
 	$(BIN)/python -m tests.real.clients
+
+# These run in one process, since each worker would start model servers of its own.
+test-real: specs real-servers
 	$(BIN)/pytest -q -m real
 
 # The oldest release of each dependency that pyproject.toml allows, on the tests that lean on them.
