@@ -6,7 +6,10 @@ up to the first slash, and that has an index. A prefix with no slash needs a loo
 
 import json
 
+from wryme_actors.store.engine.database import Tx
 from wryme_actors.store.row import family_of
+
+_FEW_WINDOWS, _FEW_TURNS = 100, 5_000
 
 
 class Confined(str):
@@ -56,3 +59,17 @@ def of_its_window(expression: str, condition: str = "TRUE", win: str = "win") ->
     With a join, PostgreSQL would take any prefix for a rare one, and begin by reading every name.
     """
     return f"(SELECT {expression} FROM windows WHERE windows.id = {win} AND {condition})"
+
+
+def shortlist(tx: Tx, prefix: str) -> str:
+    """A condition on `win` that lets the database go straight to a small family's rows.
+
+    It may hold for other rows too. A large family's rows are common enough to be met in any order.
+    """
+    sql = "SELECT id, turns FROM windows WHERE family = ? LIMIT ?"
+    if not (family := family_of(prefix)):
+        return "1 = 1"
+    turns = dict(tx.run(sql, family, _FEW_WINDOWS + 1))
+    if len(turns) > _FEW_WINDOWS or sum(turns.values()) > _FEW_TURNS:
+        return "1 = 1"
+    return f"win IN ({', '.join(map(str, turns)) or 0})"

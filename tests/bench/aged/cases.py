@@ -25,7 +25,6 @@ WHOLE_STORE = {
     "GET /windows/search?order=cost",
     "GET /people?query=3-5",
     "GET /books?query=3-1",
-    "GET /turns, by a small tenant",
     "GET /books, by a small tenant",
 }
 

@@ -13,7 +13,7 @@ import attrs
 from wryme_actors.replies import Usage
 from wryme_actors.store.engine.database import Tx
 from wryme_actors.store.history import usage
-from wryme_actors.store.prefixes import of_its_window
+from wryme_actors.store.prefixes import of_its_window, shortlist
 from wryme_actors.store.queue import queued
 from wryme_actors.store.queue.jobs import Job
 from wryme_actors.store.queue.queued import Pending
@@ -167,11 +167,12 @@ def listed(tx: Tx, row: Row) -> ListedWindow:
 
 def backlog(tx: Tx, prefix: str, most: int) -> Backlog:
     where, values = matching(prefix, "", by_family=False)
+    inside = f"{shortlist(tx, prefix)} AND {of_its_window(where)}"
     counts: dict[str, int] = {}
 
     def first(kind: str, table: str, wanted: str, columns: str) -> list[Any]:
         """The rows are in the order of their first two columns, and end with the window's name."""
-        source = f"FROM {table} WHERE {wanted} AND {of_its_window(where)}"
+        source = f"FROM {table} WHERE {wanted} AND {inside}"
         counted = (source, *values) if prefix else (f"FROM {table} WHERE {wanted}",)
         counts[kind] = tx.value(f"SELECT count(*) {counted[0]}", *counted[1:])
         sql = f"SELECT {columns}, {of_its_window('text_of(name_json)')} {source}"

@@ -7,7 +7,7 @@ import attrs
 from wryme_actors.replies import Reply
 from wryme_actors.store.engine.database import Tx
 from wryme_actors.store.history import feed
-from wryme_actors.store.prefixes import has_prefix, of_its_window
+from wryme_actors.store.prefixes import has_prefix, of_its_window, shortlist
 
 Kind = Literal["failed", "down", "up"]
 
@@ -28,7 +28,7 @@ def turns(tx: Tx, prefix: str, kind: Kind, before: int, most: int) -> list[Ended
     within, *named = has_prefix(prefix)
     found = tx.run(
         f"SELECT win, turn, ended FROM turns WHERE {_KINDS[kind]} AND turns.id < ?"
-        f" AND {of_its_window(f'root IS NULL AND draft = 0 AND {within}')}"
+        f" AND {shortlist(tx, prefix)} AND {of_its_window(f'root IS NULL AND draft = 0 AND {within}')}"
         " ORDER BY turns.id DESC LIMIT ?",
         *(before, *named, most),
     )
