@@ -22,9 +22,9 @@ _CLOSED = ("code_interpreter", "code_execution", "image_generation", "compaction
 _SHOWN, _EXCERPT = 3, 120
 _SCHEME = re.compile(r"https?://", re.IGNORECASE)
 # Besides a space, these may end an address: punctuation, another address, and a Markdown link.
-_BETWEEN = re.compile(r"[|«»\u2018-\u201f…、。〈-】！（），：；？]|[,;](?=https?://)|(?<=\))\W?\[")
+_BETWEEN = r"[|«»\u2018-\u201f…、。〈-】！（），：；？]|[,;](?=https?://)|(?<=\))\W?\["
 # So may a word of Thai, Lao, Chinese, Japanese or Korean.
-_BETWEEN_OR_UNSPACED = re.compile(rf"{_BETWEEN.pattern}|[\u0e00-\u0eff\u2e80-\ud7af]")
+_BETWEEN_OR_UNSPACED = rf"{_BETWEEN}|[\u0e00-\u0eff\u2e80-\ud7af]"
 
 
 def in_step(step: Step) -> Sources:
@@ -122,7 +122,7 @@ def _addresses(text: str, host: str) -> Iterator[str]:
     for word in re.split(r"""[\s<>"`\\]|\]\(""", text):
         if host not in word.lower():
             continue
-        for piece in {word, *_BETWEEN.split(word), *_BETWEEN_OR_UNSPACED.split(word)}:
+        for piece in {word, *re.split(_BETWEEN, word), *re.split(_BETWEEN_OR_UNSPACED, word)}:
             piece = piece[found.start() :] if (found := _SCHEME.search(piece)) else piece
             piece = piece.lstrip("([{'*")
             shortest = len(piece.rstrip(".,;:!?)]}'*。、，）"))

@@ -315,6 +315,8 @@ PRIVATE = {
 }
 READ_PRIVATE = re.compile(r"\b(?P<kind>text|bytes)_of\((?P<column>[\w.]+)\)")
 
+_AFTER_COLUMNS = re.compile(r"(?=,\s*(PRIMARY KEY|UNIQUE) \(|\)[^)]*$)")
+
 
 def readable(table: str, columns: Iterable[str]) -> str:
     """The columns as a SELECT must name them, to get their values."""
@@ -331,6 +333,25 @@ def statements(
     for migration in list(MIGRATIONS.values())[version:up_to]:
         sql = migration.format(count="BIGINT NOT NULL DEFAULT 0", **spellings)
         yield from filter(str.strip, sql.split(";"))
+
+
+def folded(migration: Iterable[str]) -> list[str]:
+    """The same for a new store, whose tables have their later columns from the start.
+
+    SQLite reads the whole schema again for each ADD COLUMN, which doubles a new store's making.
+    """
+    kept: list[str] = []
+    made_by: dict[str, int] = {}
+    for statement in migration:
+        match statement.split(maxsplit=5):
+            case ["ALTER", "TABLE", table, "ADD", "COLUMN", column] if table in made_by:
+                at = made_by[table]
+                kept[at] = _AFTER_COLUMNS.sub(f", {column}", kept[at], count=1)
+                continue
+            case ["CREATE", "TABLE", table, *_]:
+                made_by[table] = len(kept)
+        kept.append(statement)
+    return kept
 
 
 def check(where: str, version: int) -> None:

@@ -117,7 +117,8 @@ class SQLite(Database):
     def _migrate(self, version: int) -> None:
         with self._naming_faults(), self.connection:
             self.execute("BEGIN IMMEDIATE")
-            for statement in schema.statements(self.identity, version, _SPELLINGS):
+            statements = schema.statements(self.identity, version, _SPELLINGS)
+            for statement in statements if version else schema.folded(statements):
                 self.execute(statement)
             if 0 < version < schema.FIRST_WITH_SLOTS:
                 for table, columns in schema.PRIVATE.items():
