@@ -28,7 +28,7 @@ from wryme_actors.store.engine.database import Operation, Tx, commit
 from wryme_actors.store.history import entries
 from wryme_actors.store.queue import items
 from wryme_actors.store.sqlite.database import SQLite
-from wryme_actors.store.turns import approvals, edits, erasing, removals, turns
+from wryme_actors.store.turns import approvals, edits, erasing, turns
 from wryme_actors.store.windows import drafts, nodes, windows
 from wryme_actors.timers import When
 
@@ -230,7 +230,7 @@ class Game:
         assert taken.turns == model.turns - model.running
         self.model = Model(self.commit(drafts.begin, self.key(), model.win), taken.turns)
         self.on(drafts.copy, model.win, 0, taken.length, range(taken.turns + 1))
-        self.on(drafts.publish, {}, taken.turns, self.on(removals.first_sent))
+        self.on(drafts.publish, {}, taken.turns, self.on(drafts.derive))
         self.model.accepted = model.accepted & {*map(key_of, self.on(whole_history))}
         self.model.removed = {*model.removed}
 

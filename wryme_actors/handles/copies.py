@@ -21,11 +21,10 @@ from wryme_actors.store.engine.thread import in_thread
 from wryme_actors.store.history import feed
 from wryme_actors.store.reader import in_pages
 from wryme_actors.store.row import Row
-from wryme_actors.store.turns import removals
 from wryme_actors.store.windows import drafts, windows
 from wryme_actors.turn.runtime import Runtime
 
-_COPIED_AT_ONCE = 256
+_COPIED_AT_ONCE = 128
 _ADDED_AT_ONCE = 64
 
 
@@ -43,14 +42,14 @@ async def fork(runtime: Runtime, source: int, name: str, before: int | None, at:
             stop = first + _COPIED_AT_ONCE
             turns = range(first, min(stop, taken.turns + 1 - taken.is_cut))
             await writer.commit_on(win, drafts.copy, source, first, min(stop, taken.length), turns)
-        start = await reader.read_on(win, removals.first_sent)
+        derived = await runtime.scanner.read_on(win, drafts.derive)
 
         def publish(tx: Tx, row: Row) -> None:
             drafts.check_source(tx, source, taken.edition)
             if taken.is_cut:
                 cut: Any = {"status": Status.CANCELLED, "text": "", "error": None, "usage": Usage()}
                 feed.put(tx, row, Reply(id=0, window=name, turn=taken.turns, **cut))
-            drafts.publish(tx, row, chosen, taken.turns, start)
+            drafts.publish(tx, row, chosen, taken.turns, derived)
 
         await writer.commit_on(win, publish)
     return win
@@ -94,10 +93,10 @@ async def import_window(
         for first in range(0, len(stored), _ADDED_AT_ONCE):
             some = stored[first : first + _ADDED_AT_ONCE]
             await runtime.writer.commit_on(win, drafts.add, some, urls)
-        start = await runtime.reader.read_on(win, removals.first_sent)
+        derived = await runtime.scanner.read_on(win, drafts.derive)
 
         def publish(tx: Tx, row: Row) -> None:
-            drafts.publish(tx, row, chosen, given.turns, start, runtime)
+            drafts.publish(tx, row, chosen, given.turns, derived, runtime)
             row.pause(given.paused)
             drafts.restore(tx, row, queued, given.pages, urls, runtime.holder)
 

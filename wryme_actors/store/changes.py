@@ -20,7 +20,7 @@ import attrs
 from wryme_actors.history import attachments, standing
 from wryme_actors.history.entries import PERSON, Entry, Omission, Result, Step, Summary, sources_of
 from wryme_actors.history.events import Stored
-from wryme_actors.history.sources import Source, marks
+from wryme_actors.history.sources import Source, Sources, marks
 from wryme_actors.store.book import follower as book
 from wryme_actors.store.engine.database import Tx
 from wryme_actors.store.history import blobs, entries, sourced
@@ -50,7 +50,7 @@ def add(tx: Tx, row: Row, entry: Entry) -> None:
         return
     row.see(entry.sources)
     if isinstance(entry, Omission) and row.exposure and (entry.removes or entry.reason == "erased"):
-        _look_again(tx, row)
+        row.see(exposure(tx, row), only=True)
     match entry:
         case Summary(start=start) | Omission(reason="cleared", stop=start):
             row.send_from(start)
@@ -67,20 +67,20 @@ def delete(tx: Tx, row: Row) -> None:
     tx.run("DELETE FROM entries WHERE win = ?", row.id)
 
 
-def rebuild(tx: Tx, row: Row) -> None:
-    _look_again(tx, row)
+def rebuild(tx: Tx, row: Row, exposed: Sources | None = None) -> None:
+    row.see(exposure(tx, row) if exposed is None else exposed, only=True)
     book.rebuild(tx, row)
     search.rebuild(tx, row)
 
 
-def _look_again(tx: Tx, row: Row) -> None:
-    """Find the window's exposure. A model's step has the marks of all that came before it."""
+def exposure(tx: Tx, row: Row) -> Sources:
+    """Work it out from the history. A model's step has the marks of all that came before it."""
     seen: list[Source] = []
     for _, entry in entries.last_standing(tx, row):
         seen[:0] = marks(entry.sources)
         if isinstance(entry, Step) and entry.origin != PERSON and not entry.erased:
             break
-    row.see(tuple(seen), only=True)
+    return tuple(seen)
 
 
 def _kept(tx: Tx, row: Row, entry: Entry) -> Entry:

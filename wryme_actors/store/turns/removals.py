@@ -21,10 +21,6 @@ def omit_each(tx: Tx, row: Row, reason: Reason, text: str, positions: Iterable[i
     return changes.append(tx, row, omissions)
 
 
-def first_sent(tx: Tx, row: Row) -> int:
-    return standing.first_sent(entries.revisions(tx, row.id))
-
-
 def is_no_reply(text: str) -> bool:
     """Models dress the word up, as in `NO_REPLY.` or **no_reply**."""
     return text.strip(" \t\r\n.!*`\"'[]").upper().replace(" ", "_") == _NO_REPLY

@@ -6,7 +6,7 @@ fills it is buried, and when anything is erased from the window that it copies.
 
 import secrets
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import attrs
 from msgspec import Struct
@@ -14,7 +14,8 @@ from msgspec import Struct
 from wryme_actors.errors import Refused
 from wryme_actors.history.entries import Delivery, Entry, Message, Step, sources_of
 from wryme_actors.history.files import Reference
-from wryme_actors.history.sources import person
+from wryme_actors.history.sources import Sources, person
+from wryme_actors.history.standing import first_sent
 from wryme_actors.memory.pages import Page
 from wryme_actors.replies import Reply
 from wryme_actors.store import changes
@@ -51,6 +52,13 @@ class Snapshot(Struct, frozen=True, eq=False):
     length: int
     queued: list[Queued]
     is_cut: bool = False  # Its last turn lacks the answer.
+
+
+class Derived(NamedTuple):
+    """What a window's row says about its whole history."""
+
+    start: int
+    exposure: Sources
 
 
 def snapshot(tx: Tx, row: Row, before: int | None, *, whole: bool = False) -> Snapshot:
@@ -116,12 +124,17 @@ def check_source(tx: Tx, source: int, edition: int) -> None:
         raise Refused("the history was edited while it was being forked; try again")
 
 
+def derive(tx: Tx, row: Row) -> Derived:
+    """This may read the whole history, so it is kept out of the writer's transaction."""
+    return Derived(first_sent(entries.revisions(tx, row.id)), changes.exposure(tx, row))
+
+
 def publish(
     tx: Tx,
     row: Row,
     settings: Mapping[str, Any],
     turns: int,
-    start: int,
+    derived: Derived,
     known: Known | None = None,
 ) -> None:
     tx.database.exclude(f"name {digest(row.name)}")
@@ -129,8 +142,8 @@ def publish(
     tx.run("UPDATE windows SET digest = ? WHERE id = ?", digest(row.name), row.id)
     if row.source is not None:
         sourced.copy(tx, row.source, row)
-    row.publish(turns, start)
-    changes.rebuild(tx, row)
+    row.publish(turns, derived.start)
+    changes.rebuild(tx, row, derived.exposure)
     usage.inherit(tx, row)
     windows.configure(tx, row, settings, known)
 
