@@ -28,7 +28,8 @@ def turns(tx: Tx, prefix: str, kind: Kind, before: int, most: int) -> list[Ended
     within, *named = has_prefix(prefix)
     found = tx.run(
         f"SELECT win, turn, ended FROM turns WHERE {_KINDS[kind]} AND turns.id < ?"
-        f" AND {shortlist(tx, prefix)} AND {of_its_window(f'root IS NULL AND draft = 0 AND {within}')}"
+        f" AND {shortlist(tx, prefix)}"
+        f" AND {of_its_window(f'root IS NULL AND draft = 0 AND {within}')}"
         " ORDER BY turns.id DESC LIMIT ?",
         *(before, *named, most),
     )
