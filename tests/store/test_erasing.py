@@ -204,3 +204,34 @@ async def test_spending_stays_counted_under_a_digest_of_the_name(start, store):
         async with window.watch() as events:
             await window.say("again")
             assert "window_day_tokens" in (await until(events, Notice)).text
+
+
+async def test_a_fork_fills_freed_and_new_slots_many_at_a_time(start_here, path, monkeypatch):
+    connect, insertions = sqlite3.connect, []
+
+    def traced(*arguments, **keywords):
+        connection = connect(*arguments, **keywords)
+        connection.set_trace_callback(lambda sql: insertions.append(sql.split()[:3]))
+        return connection
+
+    monkeypatch.setattr(sqlite3, "connect", traced)
+    said = [
+        {"role": ("user", "assistant")[n % 2], "content": f"{SECRET} {n}" * (1 + n % 7)}
+        for n in range(600)
+    ]
+    async with start_here() as supervisor:
+        long = await supervisor.import_window("long", said)
+        await (await supervisor.import_window("gone", said[:100])).delete()
+        insertions.clear()
+        fork = await long.fork("fork")
+        for table in ("slots", "entries", "turns"):
+            assert 0 < insertions.count(["INSERT", "INTO", table]) < len(said) / 10
+        copied, source = await fork.export(), await long.export()
+        assert [entry.text for entry in await fork.history()] == [one["content"] for one in said]
+        assert [one["text"] for one in copied["replies"]] == [
+            one["text"] for one in source["replies"]
+        ]
+        await long.delete()
+        await fork.delete()
+        assert traces_while_open(path) == []
+    check_slots(path)

@@ -23,6 +23,7 @@ from wryme_actors.store.row import COLUMNS, SELECT, Row, values_of
 
 P = ParamSpec("P")
 T = TypeVar("T")
+Words = str | bytes | None  # a value for a column in `schema.PRIVATE`
 
 _TRIES = 4
 
@@ -106,9 +107,9 @@ class Database(abc.ABC):
     def for_reading(self) -> "Database":
         """A second connection that only reads, or this one if there can be no second."""
 
-    def private(self, value: str | bytes) -> str | bytes:
-        """What a column in `schema.PRIVATE` must hold for this value."""
-        return value
+    def private(self, values: Sequence[Words]) -> Sequence[Words]:
+        """What columns in `schema.PRIVATE` must hold for these values."""
+        return values
 
     def empty_log(self) -> bool:
         """Leave no older version of any row in the files. Returns False if a reader hinders it."""
@@ -187,8 +188,10 @@ class Tx(Struct, eq=False):
 
     def _send(self, write: Deferrable, rows: Iterable[Sequence[Any]]) -> None:
         stored = [[*values] for values in rows]
-        for values, at in itertools.product(stored, write.private):
-            values[at] = self.private(values[at])
+        if cells := [*itertools.product(stored, write.private)]:
+            held = self.database.private([values[at] for values, at in cells])
+            for (values, at), one in zip(cells, held, strict=True):
+                values[at] = one
         if stored:
             self.database.write(write, stored)
 
@@ -196,9 +199,9 @@ class Tx(Struct, eq=False):
         rows = self.run(sql, *values)
         return rows[0][0] if rows else None
 
-    def private(self, value: str | bytes | None) -> str | bytes | None:
+    def private(self, value: Words) -> Words:
         """Prepare a value for a column in `schema.PRIVATE`. The caller must store it, just once."""
-        return None if value is None else self.database.private(value)
+        return None if value is None else self.database.private([value])[0]
 
     def announce(self, row: Row, event: Event) -> None:
         self.signals.append(Announced(row.id, event))

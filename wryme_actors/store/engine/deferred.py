@@ -9,11 +9,20 @@ class Deferrable:
     """A write to one table, which returns nothing. See `Tx.defer`.
 
     It has a value for each of `columns`, which is made private only when the write is sent. `sql`
-    takes one row of values. `for_many` is PostgreSQL's statement for a list of rows in `{}`.
+    takes one row of values. `for_many` takes a list of rows in `{}`.
     """
 
-    def __init__(self, table: str, columns: Sequence[str], sql: str, for_many: str) -> None:
+    def __init__(
+        self,
+        table: str,
+        columns: Sequence[str],
+        sql: str,
+        for_many: str,
+        *,
+        many_needs_postgres: bool = False,
+    ) -> None:
         self.table, self.sql, self.for_many = table, sql, for_many
+        self.many_needs_postgres = many_needs_postgres
         self.private = [
             at for at, one in enumerate(columns) if one in schema.PRIVATE.get(table, ())
         ]
@@ -42,6 +51,7 @@ def update(table: str, columns: Sequence[str]) -> Deferrable:
         f"UPDATE {table} SET {', '.join(f'{name} = ?' for name in columns)} WHERE id = ?",
         f"UPDATE {table} SET {', '.join(f'{name} = given.{name}' for name in columns)}"
         f" FROM (VALUES ({types}), {{}}) AS given ({', '.join(names)}) WHERE {table}.id = given.id",
+        many_needs_postgres=True,
     )
 
 

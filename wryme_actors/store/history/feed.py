@@ -16,7 +16,7 @@ from wryme_actors.replies import Reply, Status, Usage
 from wryme_actors.store import schema
 from wryme_actors.store.engine import codec
 from wryme_actors.store.engine.database import Tx
-from wryme_actors.store.engine.deferred import update
+from wryme_actors.store.engine.deferred import insertion, update
 from wryme_actors.store.history import usage as spending
 from wryme_actors.store.prefixes import has_prefix, of_its_window
 from wryme_actors.store.row import Row, digest
@@ -29,6 +29,12 @@ _DETAILS = ("warnings", "citations", "files", "trigger", "data", "rating")
 _ADVANCE = (
     "INSERT INTO feeds VALUES (?, ?) ON CONFLICT (digest) DO UPDATE SET place = excluded.place"
     " WHERE feeds.place < excluded.place"
+)
+_PUT = insertion(
+    "turns",
+    ("win", "place", *_COLUMNS),
+    "ON CONFLICT (win, turn) DO UPDATE"
+    " SET text = excluded.text, error = excluded.error, details = excluded.details",
 )
 _PLACE = update("turns", ["place"])
 _LAST_PLACE = ""  # a row of `feeds` that no name's digest can be
@@ -75,12 +81,7 @@ def copy(tx: Tx, row: Row, source: int, turns: range) -> None:
 
 
 def _put(tx: Tx, row: Row, values: Sequence[Any]) -> None:
-    tx.run(
-        f"INSERT INTO turns (win, place, {_WRITTEN}) VALUES (?, ?{', ?' * len(values)})"
-        " ON CONFLICT (win, turn) DO UPDATE"
-        " SET text = excluded.text, error = excluded.error, details = excluded.details",
-        *(row.id, _HIDDEN, *_private(tx, values)),
-    )
+    tx.defer(_PUT, (row.id, _HIDDEN, *values), key=(row.id, values[0]))
 
 
 def _private(tx: Tx, values: Sequence[Any]) -> list[Any]:

@@ -15,10 +15,10 @@ from typing import Any
 
 from wryme_actors.errors import StoreError
 from wryme_actors.store import conversions, schema
-from wryme_actors.store.engine.database import Corrupt, Damaged, Database, Unreachable
+from wryme_actors.store.engine.database import Corrupt, Damaged, Database, Unreachable, Words
 from wryme_actors.store.engine.deferred import Deferrable
 from wryme_actors.store.engine.signals import Signal
-from wryme_actors.store.sqlite import files, slots
+from wryme_actors.store.sqlite import bulk, files, slots
 from wryme_actors.store.sqlite.files import LOCK_WAIT, located
 
 log = logging.getLogger("wryme_actors")
@@ -149,10 +149,13 @@ class SQLite(Database):
         return self.connection.execute(slots.resolved(sql), values).fetchall()
 
     def write(self, write: Deferrable, rows: Sequence[Sequence[object]]) -> None:
-        self.connection.executemany(write.sql, rows)
+        if len(rows) > 1 and not write.many_needs_postgres:
+            bulk.run(self.connection, write.for_many, rows)
+        else:
+            self.connection.executemany(write.sql, rows)
 
-    def private(self, value: str | bytes) -> str | bytes:
-        return slots.fill(self.connection, value)
+    def private(self, values: Sequence[Words]) -> Sequence[Words]:
+        return slots.fill(self.connection, values)
 
     @contextlib.contextmanager
     def transaction(self, signals: list[Signal]) -> Iterator[float]:
@@ -216,7 +219,7 @@ class SQLite(Database):
         return f"{table} MATCH ?", " OR ".join(f'"{token}"' for token in tokens)
 
     def vector(self, values: Sequence[float]) -> object:
-        return self.private(struct.pack(f"<{len(values)}f", *values))
+        return self.private([struct.pack(f"<{len(values)}f", *values)])[0]
 
     def closeness(self, values: Sequence[float]) -> tuple[str, Sequence[object]]:
         asked, packed = tuple(values), struct.Struct(f"<{len(values)}f")

@@ -17,8 +17,12 @@ Operations write a value with `tx.private(text)`, and read one with `text_of(col
 import functools
 import re
 import sqlite3
+from collections import defaultdict
+from collections.abc import Sequence
 
 from wryme_actors.store import schema
+from wryme_actors.store.engine.database import Words
+from wryme_actors.store.sqlite import bulk
 
 # `used` is text of a fixed width, since a number's width would change the size of the row.
 TABLES = """
@@ -31,23 +35,33 @@ _FREE = """
     INSERT INTO free_slots SELECT length(content), slot FROM slots WHERE slot = {slot};
     UPDATE slots SET used = '0000000000', content = zeroblob(length(content)) WHERE slot = {slot};
 """
+_FIRST_FREE = "SELECT slot FROM free_slots WHERE size = ? ORDER BY slot LIMIT ?"
+_APPEND = "INSERT INTO slots (used, content) VALUES {}"
 _MOVED_AT_ONCE = 1_000
 
 
-def fill(connection: sqlite3.Connection, value: str | bytes) -> str | bytes:
-    """Put a value in a slot, and return what its column must hold."""
-    if isinstance(value, str) and value in _WORDLESS:
-        return value
-    data = value.encode() if isinstance(value, str) else value
-    size, run = _size_for(len(data)), connection.execute
-    filled = f"{len(data):010}", data.ljust(size, b"\0")
-    if free := run("SELECT slot FROM free_slots WHERE size = ? LIMIT 1", [size]).fetchall():
-        [(slot,)] = free
-        run("DELETE FROM free_slots WHERE size = ? AND slot = ?", (size, slot))
-        run("UPDATE slots SET used = ?, content = ? WHERE slot = ?", (*filled, slot))
-    else:
-        slot = run("INSERT INTO slots (used, content) VALUES (?, ?)", filled).lastrowid
-    return b"%d" % slot
+def fill(connection: sqlite3.Connection, values: Sequence[Words]) -> list[Words]:
+    """Put each value in a slot, and return what their columns must hold."""
+    held, run = list(values), connection.execute
+    by_size = defaultdict[int, dict[int, tuple[str, bytes]]](dict)
+    for at, value in enumerate(values):
+        if value is not None and (isinstance(value, bytes) or value not in _WORDLESS):
+            data = value.encode() if isinstance(value, str) else value
+            size = _size_for(len(data))
+            by_size[size][at] = f"{len(data):010}", data.ljust(size, b"\0")
+    new: dict[int, tuple[str, bytes]] = {}
+    for size, filled in by_size.items():
+        if free := run(_FIRST_FREE, (size, len(filled))).fetchall():
+            run("DELETE FROM free_slots WHERE size = ? AND slot <= ?", (size, *free[-1]))
+        for (slot,) in free:
+            at, row = filled.popitem()
+            run("UPDATE slots SET used = ?, content = ? WHERE slot = ?", (*row, slot))
+            held[at] = b"%d" % slot
+        new |= filled
+    last = bulk.run(connection, _APPEND, [*new.values()])
+    for slot, at in enumerate(new, last + 1 - len(new)):  # Each row got the next number.
+        held[at] = b"%d" % slot
+    return held
 
 
 def _size_for(length: int) -> int:
@@ -96,7 +110,7 @@ def move_in(connection: sqlite3.Connection, table: str, column: str) -> None:
             [(data,)] = run(f"SELECT CAST({column} AS BLOB) FROM {table} WHERE rowid = ?", [last])
             if data.decode("latin-1") not in _WORDLESS:
                 sql = f"UPDATE {table} SET {column} = ? WHERE rowid = ?"
-                run(sql, (fill(connection, data), last))
+                run(sql, (*fill(connection, [data]), last))
 
 
 def free_bytes(connection: sqlite3.Connection) -> int:
