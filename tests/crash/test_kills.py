@@ -5,9 +5,12 @@ Kills come in rounds of 20, each with a fresh store and the next seed. For a lon
     WRYME_KILLS=1000 WRYME_SEED=1 .venv/bin/pytest tests/crash -s
 
 A seed fixes the work and the step at which each life is killed, but not how threads interleave.
+On PostgreSQL many lives also end while they wait out the last one's lease, with no tool running.
+So a round that has not met every case is repeated on the same store, and audited again.
 """
 
 import contextlib
+import itertools
 import json
 import math
 import multiprocessing
@@ -28,6 +31,7 @@ from wryme_actors import inspect_store
 from wryme_actors.testing import open_shop
 
 ROUND = 20
+MOST_REPEATS = 3
 FIRST_SEED = int(os.environ.get("WRYME_SEED", 0))
 ROUNDS = math.ceil(int(os.environ.get("WRYME_KILLS", ROUND)) / ROUND)
 MUST_HAPPEN = {"messages", "events", "timers", "notes", "reminders", "tool runs"}
@@ -72,29 +76,14 @@ async def note_turns_cut_off(store, journal):
                     journal.write("cut off", info.name, info.turns)
 
 
-@pytest.mark.timeout(600)
-@pytest.mark.parametrize("seed", range(FIRST_SEED, FIRST_SEED + ROUNDS))
-async def test_kills_at_random_moments_lose_nothing_and_repeat_nothing(store, journal, seed):
-    rng = random.Random(seed)
-    async with open_shop(record=False) as fake:
-        fake.default = model = FlakyModel(fake, seed)
-        shops = [fake.shop(name=name, **settings) for name, settings in KINDS.items()]
-        for number in range(ROUND):
-            # One life in five is killed while it still recovers from the last.
-            steps = rng.randint(1, 300) if rng.random() < 0.2 else rng.randint(300, 3_000)
-            life = child.Life(store, shops, journal, seed, number, steps)
-            assert await exit_code(life) == -signal.SIGKILL
-            await note_turns_cut_off(store, journal)
-        model.calm = True
-        assert await exit_code(child.Life(store, shops, journal, seed, ROUND, None)) == 0
-
+async def audited_cases(store, journal):
     assert not child.commands(journal)
     assert not journal.read("error")
     async with inspect_store(store) as stored:
         names = [info.name for info in await stored.windows()]
         histories = {name: await (await stored.find(name)).history() for name in names}
     audit = Audit(journal, histories)
-    seen = Counter(kills=ROUND, requests=model.requests)
+    seen = Counter()
     seen.update(audit.what_was_accepted_is_in_history_once())
     seen.update(audit.notes_and_reminders_arrive_once())
     seen.update(audit.no_tool_ran_twice_or_unrecorded())
@@ -106,5 +95,32 @@ async def test_kills_at_random_moments_lose_nothing_and_repeat_nothing(store, jo
     seen.update(audit.every_fork_is_whole())
     seen.update(audit.nothing_rewound_is_seen_again())
     seen.update(audit.the_feed_missed_nothing())
-    print(json.dumps(seen, sort_keys=True))
+    return seen
+
+
+@pytest.mark.timeout(900)
+@pytest.mark.parametrize("seed", range(FIRST_SEED, FIRST_SEED + ROUNDS))
+async def test_kills_at_random_moments_lose_nothing_and_repeat_nothing(store, journal, seed):
+    rng, numbers, kills = random.Random(seed), itertools.count(), 0
+    async with open_shop(record=False) as fake:
+        fake.default = model = FlakyModel(fake, seed)
+        shops = [fake.shop(name=name, **settings) for name, settings in KINDS.items()]
+
+        async def live(steps):
+            model.calm = steps is None
+            return await exit_code(child.Life(store, shops, journal, seed, next(numbers), steps))
+
+        for _ in range(1 + MOST_REPEATS):
+            for _ in range(ROUND):
+                # One life in five is killed while it still recovers from the last.
+                steps = rng.randint(1, 300) if rng.random() < 0.2 else rng.randint(300, 3_000)
+                assert await live(steps) == -signal.SIGKILL
+                kills += 1
+                await note_turns_cut_off(store, journal)
+            assert await live(None) == 0
+            seen = await audited_cases(store, journal)
+            if seen.keys() >= MUST_HAPPEN:
+                break
+
+    print(json.dumps({"kills": kills, "requests": model.requests, **seen}, sort_keys=True))
     assert seen.keys() >= MUST_HAPPEN
