@@ -442,3 +442,29 @@ def test_no_name_or_label_is_cut_off_on_a_small_phone(page, daemon):
     for view in ("overview", "windows", "window", "window/settings"):
         visit(page, daemon, view, name=name)
         assert page.evaluate(cut) == [], view
+
+
+def test_a_late_answer_does_not_bring_back_a_page_that_was_left(page, daemon):
+    daemon.call("PUT", "/window", "late")
+    for topic, fact in (("Tea", "green"), ("Coffee", "bitter")):
+        daemon.call("PUT", "/book/page", "late", {"facts": [fact]}, topic=topic)
+    visit(page, daemon, "window/book", name="late", topic="Tea")
+    expect(page.locator(".page h2")).to_have_text("Tea")
+    # A page's thread is the last thing that is loaded for it, and a search is the first.
+    page.evaluate("""() => {
+        const send = fetch;
+        window.held = [];
+        window.fetch = async (url, options) => {
+            if (/topic=Coffee/.test(url) && /thread/.test(url) || /book.find/.test(url))
+                await new Promise((release) => held.push(release));
+            return send(url, options);
+        };
+    }""")
+    page.locator(".topics button", has_text="Coffee").click()
+    page.wait_for_function("() => held.length === 1")
+    page.get_by_label("Search the pages").fill("green")
+    page.evaluate("held[0]()")
+    page.wait_for_function("() => held.length === 2")
+    assert page.locator(".page h2").all_inner_texts() == ["Tea"]
+    page.evaluate("held[1]()")
+    expect(page.locator(".topics .name")).to_have_text(["Tea"])

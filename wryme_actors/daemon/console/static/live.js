@@ -46,9 +46,12 @@ export function live(signal, draw, options = {}) {
 
   /** Returns the milliseconds until the next round. */
   async function round() {
-    const began = performance.now();
+    const [began, asked] = [performance.now(), location.hash];
+    // The person has asked for something else meanwhile, and might press a button of the old thing.
+    const isOutdated = () => stale && location.hash !== asked;
     try {
       const content = await draw();
+      if (isOutdated()) return 0;
       steadily(() => patch(element, content));
       drawn = true;
       // One slow round, such as the first, says little about the next.
@@ -62,7 +65,7 @@ export function live(signal, draw, options = {}) {
       if (!(drawn && isAway)) patch(element, failed(error));
       return isAway ? RETRY : 5 * RETRY;
     } finally {
-      element.removeAttribute("aria-busy");
+      if (!isOutdated()) element.removeAttribute("aria-busy");
     }
   }
 
