@@ -451,20 +451,13 @@ def test_a_late_answer_does_not_bring_back_a_page_that_was_left(page, daemon):
     visit(page, daemon, "window/book", name="late", topic="Tea")
     expect(page.locator(".page h2")).to_have_text("Tea")
     # A page's thread is the last thing that is loaded for it, and a search is the first.
-    page.evaluate("""() => {
-        const send = fetch;
-        window.held = [];
-        window.fetch = async (url, options) => {
-            if (/topic=Coffee/.test(url) && /thread/.test(url) || /book.find/.test(url))
-                await new Promise((release) => held.push(release));
-            return send(url, options);
-        };
-    }""")
-    page.locator(".topics button", has_text="Coffee").click()
-    page.wait_for_function("() => held.length === 1")
+    threads, searches = hold_request(page, "/book/thread"), hold_request(page, "/book/find")
+    with page.expect_request("**/book/thread?*Coffee*"):
+        page.locator(".topics button", has_text="Coffee").click()
     page.get_by_label("Search the pages").fill("green")
-    page.evaluate("held[0]()")
-    page.wait_for_function("() => held.length === 2")
+    with page.expect_request("**/book/find?*"):
+        threads[0].continue_()
+    page.unroute("**/book/thread?*")
     assert page.locator(".page h2").all_inner_texts() == ["Tea"]
-    page.evaluate("held[1]()")
+    searches[0].continue_()
     expect(page.locator(".topics .name")).to_have_text(["Tea"])
